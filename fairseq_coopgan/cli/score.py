@@ -1,0 +1,135 @@
+"""Score generated text for quality and diversity, or line by line against references."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairseq_coopgan.cli.tables import table
+from fairseq_coopgan.errors import require
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("samples", type=Path, help="one text a line")
+    add("--refs", type=Path, nargs="+", required=True, metavar="FILE", help="real text")
+    add("--target", metavar="TEMPLATE", help="the text in JSON, CSV or TSV references: '{text}'")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--tokenizer", help="space (the default), word or char; with --paired, one of sacreBLEU's")
+    add("--train", type=Path, metavar="FILE", help="the training text, for the copied share")
+    add("--smooth", action="store_true", help="NLTK's method1, as in Texygen")
+    add("--paired", action="store_true", help="line i against line i: BLEU, chrF and ROUGE")
+    add("--baseline", type=Path, metavar="FILE", help="with --paired: test against these outputs")
+    add("--no-stem", action="store_true", help="with --paired: ROUGE without Porter's stemmer")
+
+
+def run(args: Namespace) -> None:
+    for flag in ("train", "smooth") if args.paired else ("baseline", "no_stem"):
+        word = "without" if args.paired else "with"
+        require(not getattr(args, flag), f"--{flag.replace('_', '-')} works only {word} --paired")
+    result = _paired(args) if args.paired else _unpaired(args)
+    if args.json:
+        print(json.dumps(result))
+        return
+    digits, against = 2 if args.paired else 4, result.pop("against_baseline", {})
+    signature = result.pop("signature")
+    print(
+        table(
+            [
+                [name, "needs --train" if v is None else f"{v:.{digits}f}"]
+                for name, v in result.items()
+            ]
+        )
+    )
+    if against:
+        rows = [["", "baseline", "gain", "95% interval", "p, bootstrap", "p, t-test"]]
+        for name, (base, gain, low, high, *ps) in ((n, c.values()) for n, c in against.items()):
+            interval = f"{low:+.2f} to {high:+.2f}"
+            rows.append([name, f"{base:.2f}", f"{gain:+.2f}", interval, *(f"{p:.3f}" for p in ps)])
+        print(f"\n{table(rows)}")
+    print(signature)
+
+
+def _columns(paths: Sequence[Path], template: str | None) -> list[list[str]]:
+    """The references of each line, from parallel files or from one file with fields."""
+    from fairseq_coopgan.data.examples import Layout, read_aligned
+    from fairseq_coopgan.data.records import has_fields
+    from fairseq_coopgan.data.templates import Template
+
+    if not any(map(has_fields, paths)):
+        return read_aligned(paths)
+    return Layout(False, targets=[Template(template)] if template else []).read(paths).references
+
+
+def _unpaired(args: Namespace) -> dict[str, Any]:
+    from importlib.metadata import version
+
+    from fairseq_coopgan.data.tokenizers import WORD_OR_MARK
+    from fairseq_coopgan.metrics.unpaired import score_unpaired
+
+    splitters: dict[str, Callable[[str], Sequence[str]]] = {
+        "space": str.split,
+        "word": WORD_OR_MARK.findall,
+        "char": lambda text: text.replace(" ", ""),
+    }
+    tokenizer = args.tokenizer or "space"
+    require(tokenizer in splitters, f"--tokenizer {tokenizer}: choose space, word or char")
+
+    def sentences(path: Path) -> list[Sequence[str]]:
+        texts = [text for column in _columns([path], args.target) for text in column if text]
+        require(texts, f"{path} holds no text")
+        return list(map(splitters[tokenizer], texts))
+
+    samples, references = (
+        sentences(args.samples),
+        [s for path in args.refs for s in sentences(path)],
+    )
+    scores = score_unpaired(samples, references, args.train and sentences(args.train), args.smooth)
+    signature = (
+        f"samples:{len(samples)}|refs:{len(references)}|tok:{tokenizer}"
+        f"|smooth:{'method1' if args.smooth else 'none'}|version:{version('fairseq_coopgan')}"
+    )
+    return {**scores, "copied": scores.get("copied"), "signature": signature}
+
+
+def _paired(args: Namespace) -> dict[str, Any]:
+    from fairseq_coopgan.data.text import read_lines
+    from fairseq_coopgan.metrics.diversity import distinct_share
+    from fairseq_coopgan.metrics.paired import PairedScorer
+
+    paths = [args.samples, *filter(None, [args.baseline])]
+    systems, columns = _aligned(
+        paths, [read_lines(p) for p in paths], _columns(args.refs, args.target)
+    )
+    scorer = PairedScorer(columns, args.tokenizer, stem=not args.no_stem)
+    statistics = scorer.statistics(systems[0])
+    result: dict[str, Any] = {name: metric.score() for name, metric in statistics.items()}
+    result["distinct"] = distinct_share(systems[0])
+    if args.baseline:
+        from fairseq_coopgan.metrics.significance import compare
+
+        baseline = scorer.statistics(systems[1])
+        result["against_baseline"] = {
+            n: compare(s, baseline[n])._asdict() for n, s in statistics.items()
+        }
+    return {**result, "signature": scorer.signature()}
+
+
+def _aligned(
+    paths: Sequence[Path], systems: list[list[str]], columns: list[list[str]]
+) -> tuple[list[list[str]], list[list[str]]]:
+    """The lines that have a reference. Outputs may lack the others: `prepare` drops them."""
+    kept = [i for i, row in enumerate(zip(*columns, strict=True)) if any(row)]
+    require(kept, "the references hold no text")
+    aligned = []
+    for path, lines in zip(paths, systems, strict=True):
+        if len(lines) > kept[-1] and not any(lines[len(columns[0]) :]):
+            aligned.append([lines[i] for i in kept])
+            continue
+        require(
+            len(lines) >= len(kept) and not any(lines[len(kept) :]),
+            f"{path} has {len(lines)} lines and the references {len(kept)}; they must pair up",
+        )
+        aligned.append(lines[: len(kept)])
+    return aligned, [[column[i] for i in kept] for column in columns]

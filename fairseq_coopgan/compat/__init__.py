@@ -1,0 +1,1 @@
+"""Every patch to fairseq, one a function, each with its reason."""

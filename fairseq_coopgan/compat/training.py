@@ -1,0 +1,111 @@
+"""Patches to fairseq's trainer and checkpoints, applied when the plugin is loaded."""
+
+import functools
+import pickle
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import checkpoint_utils, options
+from fairseq.file_io import PathManager
+from fairseq.models import distributed_fairseq_model
+from fairseq.trainer import Trainer
+
+from fairseq_coopgan.atomic import published
+from fairseq_coopgan.errors import UserError, require
+
+
+@functools.cache
+def apply() -> None:
+    mark_dummy_batches()
+    announce_the_start_of_training()
+    copy_checkpoints_atomically()
+    explain_unreadable_checkpoints()
+    allow_pytorch_ddp_on_cpu()
+    keep_bf16_off_tpu()
+
+
+def mark_dummy_batches() -> None:
+    """A rank that has run out of batches gets a dummy, which must not weigh in others' rows."""
+    prepare = Trainer._prepare_sample
+
+    def prepare_and_mark(trainer: Any, sample: Any, is_dummy: bool = False) -> tuple[Any, bool]:
+        sample, is_dummy = prepare(trainer, sample, is_dummy)
+        return ({**sample, "is_dummy": True} if is_dummy else sample), is_dummy
+
+    Trainer._prepare_sample = prepare_and_mark
+
+
+def announce_the_start_of_training() -> None:
+    """fairseq never validates update 0, so the starting model could not remain the best."""
+    load = checkpoint_utils.load_checkpoint
+
+    def load_and_announce(cfg: Any, trainer: Any, **options: Any) -> tuple[Any, Any]:
+        extra_state, epochs = load(cfg, trainer, **options)
+        if hasattr(trainer.task, "begin_training"):
+            trainer.task.begin_training(trainer)
+        return extra_state, epochs
+
+    checkpoint_utils.load_checkpoint = load_and_announce
+
+
+def copy_checkpoints_atomically() -> None:
+    """Only a checkpoint's first name is written atomically; `checkpoint_last.pt` is a copy."""
+
+    class AtomicCopies(PathManager):
+        @staticmethod
+        def copy(source: str, destination: str, overwrite: bool = False) -> bool:
+            if "://" in destination:
+                return PathManager.copy(source, destination, overwrite)
+            with published(Path(destination)) as draft:
+                shutil.copyfile(source, draft)
+            return True
+
+    checkpoint_utils.PathManager = AtomicCopies
+
+
+def explain_unreadable_checkpoints() -> None:
+    """torch's own message for unsafe content suggests turning safe loading off."""
+    load = checkpoint_utils.load_checkpoint_to_cpu
+
+    def load_or_explain(path: str, *args: Any, **options: Any) -> dict[str, Any]:
+        require(PathManager.isfile(path), f"{path}: no such checkpoint")
+        try:
+            return load(path, *args, **options)
+        except pickle.UnpicklingError as error:
+            _, found, name = str(error).partition("Unsupported global: GLOBAL ")
+            cause = f"holds a pickled {name.split()[0]}, which is unsafe to load"
+            raise UserError(f"{path} {cause if found else 'is not a checkpoint'}") from None
+        except (EOFError, KeyError, OSError, RuntimeError) as error:
+            reason = str(error).partition("\n")[0]
+            raise UserError(
+                f"{path} is truncated, or not a fairseq checkpoint ({reason})"
+            ) from None
+
+    checkpoint_utils.load_checkpoint_to_cpu = load_or_explain
+
+
+def allow_pytorch_ddp_on_cpu() -> None:
+    """fairseq always names a GPU, which torch refuses for a model on the CPU."""
+
+    def wrap(module: torch.nn.Module, **options: Any) -> torch.nn.Module:
+        if next(module.parameters()).is_cpu:
+            options.update(device_ids=None, output_device=None)
+        return torch.nn.parallel.DistributedDataParallel(module, **options)
+
+    distributed_fairseq_model.DistributedDataParallel = wrap
+
+
+def keep_bf16_off_tpu() -> None:
+    """`--bf16` switches on TPU mode, although GPUs and CPUs have the type too."""
+    parse = options.parse_args_and_arch
+
+    def parse_without_tpu(parser: Any, input_args: Any = None, *args: Any, **kwargs: Any) -> Any:
+        parsed = parse(parser, input_args, *args, **kwargs)
+        namespace = parsed[0] if isinstance(parsed, tuple) else parsed
+        if getattr(namespace, "bf16", False):
+            namespace.tpu = parser.parse_known_args(input_args)[0].tpu
+        return parsed
+
+    options.parse_args_and_arch = parse_without_tpu

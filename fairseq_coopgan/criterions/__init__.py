@@ -1,0 +1,1 @@
+"""Thin fairseq adapters over objectives/ and decoding/."""

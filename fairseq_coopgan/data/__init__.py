@@ -1,0 +1,1 @@
+"""Readers, tokenizers, data folders and the built-in corpus. Nothing here imports fairseq."""

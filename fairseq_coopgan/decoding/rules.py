@@ -1,0 +1,45 @@
+"""What may be generated. The distribution p of every decoder is the network's under these rules."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from fairseq_coopgan.decoding.stepper import Ints, at_least_float32, on_device
+
+
+@dataclass(frozen=True)
+class Rules:
+    eos: int
+    pad: int
+    vocabulary_size: int  # a pretrained network may have more logits than symbols
+    banned: tuple[int, ...]
+    max_lengths: Ints  # [I] after this many tokens EOS has probability 1
+    min_length: int = 1
+    temperature: float = 1.0
+    penalties: tuple[tuple[int, float], ...] = ()  # (token, what its logit loses)
+
+    @property
+    def width(self) -> int:
+        """T, the most tokens that a row can have with its EOS."""
+        return int(self.max_lengths.max()) + 1
+
+    def apply(self, logits: Tensor, inputs: Ints, depths: Ints) -> Tensor:
+        """[B, V] logits, changed in place, for prefixes of `depths` [B] tokens."""
+        logits = at_least_float32(logits)
+        if self.temperature != 1:
+            logits /= self.temperature
+        for token, penalty in self.penalties:
+            logits[:, token] -= penalty
+        for token in self.banned:
+            logits[:, token : token + 1] = -math.inf
+        if logits.shape[1] > self.vocabulary_size:
+            logits[:, self.vocabulary_size :] = -math.inf
+        if len(too_short := np.flatnonzero(depths < self.min_length)):
+            logits[on_device(too_short, logits), self.eos] = -math.inf
+        if len(full := np.flatnonzero(depths >= self.max_lengths[inputs])):
+            rows = on_device(full, logits)
+            logits[rows] = -math.inf
+            logits[rows, self.eos] = 0
+        return logits

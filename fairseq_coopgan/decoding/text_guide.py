@@ -1,0 +1,45 @@
+"""A user's function from texts to scores, as a discriminator's stepper."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from fairseq_coopgan.decoding.stepper import Ints, Step
+from fairseq_coopgan.errors import require
+
+Guide = Callable[[list[str]], Any]
+
+
+class TextGuide:
+    """Calls `guide` on whole prefixes, so it caches nothing but their tokens."""
+
+    def __init__(self, guide: Guide, decode: Callable[[Sequence[int]], str]) -> None:
+        self._guide, self._decode = guide, decode
+        self._prefixes: dict[int, tuple[int, ...]] = {}
+        self._handles = itertools.count()
+
+    def start(self, inputs: Ints) -> Step:
+        return self._judge([()] * len(inputs))
+
+    def extend(self, nodes: Ints, tokens: Ints) -> Step:
+        pairs = zip(nodes.tolist(), tokens.tolist(), strict=True)
+        return self._judge([(*self._prefixes[node], token) for node, token in pairs])
+
+    def release(self, nodes: Ints) -> None:
+        for node in nodes.tolist():
+            del self._prefixes[node]
+
+    def _judge(self, prefixes: list[tuple[int, ...]]) -> Step:
+        scores = torch.as_tensor(
+            self._guide([self._decode(p) for p in prefixes]), dtype=torch.double
+        )
+        require(
+            scores.shape == (len(prefixes),) and ((scores >= 0) & (scores <= 1)).all(),
+            "a guide must return one number from 0 to 1 for each text",
+        )
+        nodes = np.fromiter(self._handles, np.int64, len(prefixes))
+        self._prefixes.update(zip(nodes.tolist(), prefixes, strict=True))
+        return Step(nodes, scores.logit())

@@ -1,0 +1,1 @@
+"""Quality, diversity and significance. Nothing here imports fairseq or torch."""

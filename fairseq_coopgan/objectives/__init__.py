@@ -1,0 +1,1 @@
+"""The maths: tensors in, weights and losses out. Nothing here imports fairseq."""

@@ -1,0 +1,1 @@
+"""The task, its datasets, and the sequence generator that fairseq calls."""

@@ -1,0 +1,64 @@
+"""Checks fairseq-train's options together, and fills in those that depend on the model."""
+
+import logging
+from typing import Any
+
+from omegaconf import OmegaConf, open_dict
+
+from fairseq_coopgan.criterions.optimizer import CoopganAdamConfig
+from fairseq_coopgan.errors import require
+from fairseq_coopgan.tasks.record import DiscriminatorSpec
+
+logger = logging.getLogger(__name__)
+
+
+def is_adversarial(root: Any) -> bool:
+    return OmegaConf.is_config(root.criterion) and "disc_warmup" in root.criterion
+
+
+def discriminator_spec(root: Any, saved: DiscriminatorSpec | None) -> DiscriminatorSpec | None:
+    """The checkpoint's discriminator if it has one, else a new one if the criterion needs it."""
+    if not is_adversarial(root):
+        return saved
+    asked = root.criterion.disc_arch
+    if saved is None:
+        return DiscriminatorSpec(asked or "generator", root.criterion.disc_dim)
+    require(
+        asked in (None, saved.arch),
+        f"the checkpoint already has a discriminator (--disc-arch {saved.arch}); drop the flag, "
+        "or start from a checkpoint without one",
+    )
+    return saved
+
+
+def check_adversarial(root: Any) -> None:
+    backend, criterion = str(root.distributed_training.ddp_backend), root.criterion
+    require(
+        backend not in ("fully_sharded", "slowmo") and not root.optimization.use_bmuf,
+        "a discriminator needs --ddp-backend pytorch_ddp or legacy_ddp, without --use-bmuf",
+    )
+    require(
+        not (root.common.memory_efficient_fp16 or root.common.memory_efficient_bf16),
+        "a discriminator cannot be trained with --memory-efficient-fp16 or -bf16; drop the prefix",
+    )
+    rows = (root.dataset.batch_size or 2) * root.distributed_training.distributed_world_size
+    require(
+        criterion.gcn_freeze_generator or rows * criterion.gcn_samples_per_source > 1,
+        "weights are normalised over a batch, so a batch of one row cancels the discriminator "
+        "(--update-freq does not help); raise --batch-size or --gcn-samples-per-source",
+    )
+
+
+def give_discriminator_its_optimizer(root: Any, default_lr: float) -> None:
+    name = getattr(root.optimizer, "_name", None)
+    require(name in ("adam", "coopgan_adam"), "a discriminator needs --optimizer coopgan_adam")
+    with open_dict(root):
+        if name == "adam":
+            logger.info("using coopgan_adam, which is adam with a learning rate for each network")
+            root.optimizer = OmegaConf.merge(
+                CoopganAdamConfig(), OmegaConf.to_container(root.optimizer)
+            )
+            root.optimizer._name = "coopgan_adam"
+        if root.optimizer.disc_lr is None:
+            root.optimizer.disc_lr = default_lr
+        root.common.fp16_no_flatten_grads = True  # one flat tensor could not have two rates
