@@ -68,22 +68,28 @@ def copy_checkpoints_atomically() -> None:
 def explain_unreadable_checkpoints() -> None:
     """torch's own message for unsafe content suggests turning safe loading off."""
     load = checkpoint_utils.load_checkpoint_to_cpu
+    name_of = checkpoint_utils.get_maybe_sharded_checkpoint_filename
+
+    def existing(path: str) -> str:
+        require(PathManager.isfile(path), f"{path}: no such checkpoint")
+        return path
 
     def load_or_explain(path: str, *args: Any, **options: Any) -> dict[str, Any]:
-        require(PathManager.isfile(path), f"{path}: no such checkpoint")
+        existing(path)
         try:
             return load(path, *args, **options)
         except pickle.UnpicklingError as error:
             _, found, name = str(error).partition("Unsupported global: GLOBAL ")
             cause = f"holds a pickled {name.split()[0]}, which is unsafe to load"
             raise UserError(f"{path} {cause if found else 'is not a checkpoint'}") from None
-        except (EOFError, KeyError, OSError, RuntimeError) as error:
+        except (EOFError, LookupError, OSError, RuntimeError) as error:
             reason = str(error).partition("\n")[0]
             raise UserError(
                 f"{path} is truncated, or not a fairseq checkpoint ({reason})"
             ) from None
 
     checkpoint_utils.load_checkpoint_to_cpu = load_or_explain
+    checkpoint_utils.get_maybe_sharded_checkpoint_filename = lambda *a: existing(name_of(*a))
 
 
 def allow_pytorch_ddp_on_cpu() -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from fairseq_coopgan.data.records import Record
+from fairseq_coopgan.data.text import tidy
 from fairseq_coopgan.data.tokenizers import Tokenizer
 from fairseq_coopgan.errors import require
 
@@ -20,9 +21,15 @@ def fit_around_answers(
         texts = [fill(windows[i].widened(w)) for i, w in zip(rows, widths, strict=True)]
         for i, width, tokens in zip(rows, widths, tokenizer.split(texts), strict=True):
             (fits if len(tokens) <= limit else too_wide)[i] = width
-    for record, width in zip(records, fits, strict=True):
-        require(width >= 0, f"{record.where}: the answer alone needs a higher --max-source-length")
-    return [fill(window.widened(width)) for window, width in zip(windows, fits, strict=True)]
+    sources = [fill(window.widened(max(w, 0))) for window, w in zip(windows, fits, strict=True)]
+    for record, source, width in zip(records, sources, fits, strict=True):
+        if width < 0:  # the end will be cut off, which is fine if the template has the answer twice
+            answer, tokens = tokenizer.split([tidy(record.fields["answer"]), source])
+            require(
+                tokenizer.join(answer).strip() in tokenizer.join(tokens[:limit]),
+                f"{record.where}: the answer alone needs a higher --max-source-length",
+            )
+    return sources
 
 
 class _Window:

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from fairseq_coopgan.decoding.candidates import likeliest
-from fairseq_coopgan.decoding.rounds import FREE, MctsSettings, advance, plant
+from fairseq_coopgan.decoding.rounds import FREE, NO_ROOM, MctsSettings, advance, plant
 from fairseq_coopgan.decoding.rules import Rules
 from fairseq_coopgan.decoding.sampling import Decoded
 from fairseq_coopgan.decoding.stepper import Floats, Ints, Stepper
@@ -14,6 +14,7 @@ from fairseq_coopgan.decoding.tree import NONE, Tree, empty_tree, pop_all, push_
 from fairseq_coopgan.errors import require
 
 LOGITS_AT_ONCE = 1 << 24
+FIRST_ROOM = 32
 
 
 def mcts(
@@ -33,12 +34,14 @@ def mcts(
     forced = np.full(uniforms.shape, FREE) if forced is None else forced
     tree = _planted(generator, discriminator, rules, inputs, settings)
     while running := advance(tree, settings, rules.eos, uniforms, forced):
+        if running == NO_ROOM:
+            tree = with_room(tree, prefixes=1, nodes=1)
+            continue
         _release(tree, generator, discriminator)
         if tree.to_expand[0]:  # first, since each expansion is followed by a judgement
             _expand(tree, generator, rules, settings)
-        elif tree.to_judge[0]:
+        else:
             _judge(tree, discriminator)
-        tree = with_room(tree, prefixes=running, nodes=running)
     _release(tree, generator, discriminator)
     return Decoded(tree.tokens, np.log(tree.priors), tree.rows["log_g"].copy()).trimmed(rules.pad)
 
@@ -50,7 +53,7 @@ def _planted(
     tree = empty_tree(
         len(inputs), rules.width, min(settings.top_k, rules.vocabulary_size), rules.pad
     )
-    tree = with_room(tree, prefixes=2 * len(inputs), nodes=2 * len(inputs))
+    tree = with_room(tree, prefixes=len(inputs) + FIRST_ROOM, nodes=len(inputs) + FIRST_ROOM)
     origins = np.arange(len(distinct))  # the top of a new pool's stack
     tree.free_prefixes[0] -= len(origins)
     tree.prefixes["parent"][origins] = tree.prefixes["token"][origins] = NONE
@@ -101,9 +104,15 @@ def _store_values(tree: Tree, at: Ints, handles: Ints, log_odds: Tensor) -> None
 
 
 def _release(tree: Tree, generator: Stepper, discriminator: Stepper) -> None:
-    if not tree.dead_prefixes[0]:
+    if not tree.dropped_prefixes[0]:
         return
-    dead = pop_all(tree.dead_prefixes)
+    dropped = pop_all(tree.dropped_prefixes)
+    tree.prefixes["is_listed"][dropped] = 0
+    dead = dropped[tree.prefixes["holders"][dropped] == 0]
+    children = dead[tree.prefixes["parent"][dead] != NONE]
+    tree.candidates["prefix"][
+        tree.prefixes["parent"][children], tree.prefixes["rank"][children]
+    ] = NONE
     expanded = tree.prefixes["generator"][dead]
     generator.release(expanded[expanded != NONE].astype(np.int64))
     discriminator.release(tree.prefixes["discriminator"][dead].astype(np.int64))

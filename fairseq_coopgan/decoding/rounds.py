@@ -13,6 +13,7 @@ from fairseq_coopgan.decoding.stepper import Floats, Ints
 from fairseq_coopgan.decoding.tree import NONE, Tree, pop, push
 
 QUEUED = -2  # in place of a stepper handle
+NO_ROOM = -1
 FREE = -1  # in `forced`: the row chooses its own tokens
 
 
@@ -36,16 +37,18 @@ def plant(tree: Tree, row_prefixes: Ints) -> None:
 
 @njit(cache=True)
 def advance(tree: Tree, settings: MctsSettings, eos: int, uniforms: Floats, forced: Ints) -> int:
-    """Run every row until it ends, waits for a network, or finds a pool empty.
+    """Run every row until it ends or waits for a network.
 
-    Returns the number of rows that have not ended.
+    Returns the number of rows that have not ended, or NO_ROOM as soon as a pool is empty.
     """
     prefixes, candidates, nodes, rows, tokens, priors = tree[:6]
-    free_prefixes, free_nodes, dead_prefixes, to_expand, to_judge = tree[6:]
+    free_prefixes, free_nodes, dropped, to_expand, to_judge = tree[6:]
     running = 0
     for index in range(len(rows)):
         row = rows[index]
-        while row.root != NONE and free_prefixes[0] and free_nodes[0]:
+        while row.root != NONE:
+            if not (free_prefixes[0] and free_nodes[0]):
+                return NO_ROOM
             if _is_decided(nodes, prefixes, row, settings):
                 depth = prefixes[nodes[row.root].prefix].depth
                 wanted = forced[index, depth]
@@ -56,10 +59,10 @@ def advance(tree: Tree, settings: MctsSettings, eos: int, uniforms: Floats, forc
                     tokens[index, depth] = prefixes[nodes[child].prefix].token
                     priors[index, depth] = nodes[child].prior
                 if child == NONE or tokens[index, depth] == eos:
-                    _discard(nodes, prefixes, candidates, free_nodes, dead_prefixes, row.origin)
+                    _discard(nodes, prefixes, free_nodes, dropped, row.origin)
                     row.root = NONE
                 else:
-                    _keep_only(nodes, prefixes, candidates, free_nodes, dead_prefixes, child)
+                    _keep_only(nodes, prefixes, free_nodes, dropped, child)
                     row.root, row.rounds = child, 0
                 continue
 
@@ -211,7 +214,7 @@ def _adopt(nodes: NDArray, parent: int, child: int, prior: float) -> None:
 
 @njit(cache=True)
 def _keep_only(
-    nodes: NDArray, prefixes: NDArray, candidates: NDArray, free_nodes: Ints, dead: Ints, child: int
+    nodes: NDArray, prefixes: NDArray, free_nodes: Ints, dropped: Ints, child: int
 ) -> None:
     """Discard the siblings of `child`. Its ancestors stay: a Transformer attends to them."""
     parent = nodes[nodes[child].parent]
@@ -219,16 +222,14 @@ def _keep_only(
     while sibling != NONE:
         following = nodes[sibling].sibling
         if sibling != child:
-            _discard(nodes, prefixes, candidates, free_nodes, dead, sibling)
+            _discard(nodes, prefixes, free_nodes, dropped, sibling)
         sibling = following
     parent.first, nodes[child].sibling = child, NONE
 
 
 @njit(cache=True)
-def _discard(
-    nodes: NDArray, prefixes: NDArray, candidates: NDArray, free_nodes: Ints, dead: Ints, top: int
-) -> None:
-    """Free a subtree, and the prefixes that no other row holds."""
+def _discard(nodes: NDArray, prefixes: NDArray, free_nodes: Ints, dropped: Ints, top: int) -> None:
+    """Free a subtree, and list the prefixes that no other row holds."""
     done = free_nodes[0]
     push(free_nodes, top)
     while done < free_nodes[0]:  # the top of the free stack serves as the queue
@@ -240,7 +241,6 @@ def _discard(
             child = nodes[child].sibling
         prefix = prefixes[node.prefix]
         prefix.holders -= 1
-        if prefix.holders == 0:
-            push(dead, node.prefix)
-            if prefix.parent != NONE:
-                candidates[prefix.parent, prefix.rank].prefix = NONE
+        if prefix.holders == 0 and not prefix.is_listed:
+            prefix.is_listed = 1
+            push(dropped, node.prefix)

@@ -25,7 +25,7 @@ def _record(integers: str, floats: str) -> np.dtype:
 # `rank` is its place among its parent's candidates. `holders` counts the nodes that point at it.
 # `generator` and `discriminator` are stepper handles, NONE until that network has run.
 PREFIX = _record(
-    "parent rank token depth input holders candidates generator discriminator", "value"
+    "parent rank token depth input holders is_listed candidates generator discriminator", "value"
 )
 CANDIDATE = _record("token prefix", "prior")
 # Children form a list in the order of their ranks. `value` is the maximum or the mean below.
@@ -44,7 +44,7 @@ class Tree(NamedTuple):
     # Stacks. Entry 0 holds the height.
     free_prefixes: Ints
     free_nodes: Ints
-    dead_prefixes: Ints  # their stepper handles are yet to be released
+    dropped_prefixes: Ints  # lost their last holder (`is_listed`), but another row may yet come
     to_expand: Ints  # prefixes waiting for the generator
     to_judge: Ints  # prefixes waiting for the discriminator
 
@@ -70,7 +70,7 @@ def with_room(tree: Tree, prefixes: int, nodes: int) -> Tree:
             prefixes=_grown(tree.prefixes, new),
             candidates=_grown(tree.candidates, new),
             free_prefixes=_with_free(tree.free_prefixes, old, new),
-            dead_prefixes=_grown(tree.dead_prefixes, new + 1),
+            dropped_prefixes=_grown(tree.dropped_prefixes, new + 1),
         )
     if tree.free_nodes[0] < nodes:
         old = len(tree.nodes)

@@ -21,6 +21,8 @@ LOG_P_OF_NO_LOGIT = -100.0
 class NetworkModel(BaseFairseqModel):
     """Offers a network to fairseq's criterions, scorer and beam search."""
 
+    supported_targets = frozenset({"future"})  # asked by the stock `language_modeling` task
+
     def __init__(self, network: Network, task: Any, positions: int = 1 << 20) -> None:
         super().__init__()
         self.network, self.dictionary = network, task.target_dictionary

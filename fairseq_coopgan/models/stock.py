@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from fairseq_coopgan.models.network import Network
@@ -18,8 +19,13 @@ class StockNetwork(Network):
     def logits(self, features: Tensor) -> Tensor:
         if self.decoder.adaptive_softmax is None:
             return self.decoder.output_layer(features)
-        rows = features.reshape(1, -1, features.shape[-1])
-        return self.decoder.adaptive_softmax.get_log_prob(rows, None).view(*features.shape[:-1], -1)
+        adaptive = self.decoder.adaptive_softmax  # its own `get_log_prob` has no gradient
+        head, words = adaptive.head(features).log_softmax(-1), adaptive.cutoff[0]
+        tails = [
+            tail(features).log_softmax(-1) + head[..., words + i, None]
+            for i, tail in enumerate(adaptive.tail)
+        ]
+        return torch.cat([head[..., :words], *tails], -1)
 
     def drop_output_layer(self) -> None:
         self.decoder.adaptive_softmax = None
