@@ -33,6 +33,7 @@ setup(
     install_requires=[
         "fairseq>=0.12.2,<0.13",
         "torch>=2.5",
+        "matplotlib",
         "numba>=0.60",
         "numpy",
         "regex",
@@ -43,6 +44,7 @@ setup(
         "tqdm",
     ],
     extras_require={
+        "bench": ["fast-bleu", "transformers>=5.27,<6"],
         "hf": ["transformers>=5.27,<6"],
         "test": ["pytest", "pytest-xdist", "hypothesis", "nltk", "ruff", "mypy"],
     },

@@ -48,7 +48,7 @@ def load(
         given.require_same_dictionaries(record)
     if record is None:
         raise UserError(f"{checkpoint} holds no dictionary; name its data folder too")
-    limits = {
+    limits: dict[str, Any] = {
         n: getattr(cfg.task, n, None) or 1024
         for n in ("max_source_positions", "max_target_positions")
     }

@@ -9,7 +9,7 @@ PLUGIN=(--user-dir fairseq_coopgan --task coopgan)
 once() {
   local name=$1; shift
   [ ! -e "$name.done" ] || return 0
-  echo "[$name] $*"
+  echo "[$name] ${*%%$'\n'*}"
   "$@" >> "$name.log" 2>&1 || { tail -n 5 "$name.log" >&2; return 1; }
   touch "$name.done"
 }

@@ -25,7 +25,7 @@ train mle "${T5[@]}" --criterion cross_entropy --lr 0.0005 --lr-scheduler polyno
   --warmup-updates 20 --total-num-update 600 --max-update 600 --save-interval-updates 200 \
   --best-checkpoint-metric bleu
 train disc "${GCN[@]}" --gcn-freeze-generator --finetune-from-model mle/checkpoint_best.pt \
-  --max-update 250
+  --max-update 200
 for proposal in mcts generator; do  # the same five minutes for each
   train "gcn_$proposal" "${GCN[@]}" --gcn-proposal "$proposal" --lr 0.00002 \
     --finetune-from-model disc/checkpoint_best.pt --stop-time-hours 0.0833

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from fairseq_coopgan.cli.tables import table
 from fairseq_coopgan.errors import require
@@ -9,7 +10,7 @@ from fairseq_coopgan.errors import require
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    files = {"type": Path, "nargs": "+", "metavar": "FILE"}
+    files: dict[str, Any] = {"type": Path, "nargs": "+", "metavar": "FILE"}
     add("--train", required=True, help="a file, or a source file and its target file", **files)
     add("--valid", help="likewise, with any more references; default: carved from --train", **files)
     add("--test", help="likewise; targets may be missing", **files)

@@ -96,7 +96,7 @@ class AdversarialCriterion(CoopganCriterion):
                 proposal = self.propose(players, request)
                 weighted = self._weigh_proposal(players, request, proposal, batch)
             if weighted and proposal.from_p.all():
-                negatives = Proposal(*(column[::per_source] for column in proposal))
+                negatives = Proposal._make(column[::per_source] for column in proposal)
             else:
                 negatives = propose_generator(stepper, self._request(batch, 1, NEGATIVES, update))
 

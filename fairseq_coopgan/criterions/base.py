@@ -62,7 +62,7 @@ class CoopganCriterion(FairseqCriterion):
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Any, ...]:
         batch = Batch.of(sample, self.padding_idx)
         step = self.train_on if model.training else self.validate_on
-        loss, nll, means, sums = inside_forward(model, lambda bare: tuple(step(bare, batch)))
+        loss, nll, means, sums = inside_forward(model, lambda bare: step(bare, batch))
         rows = len(batch.target)
         log = {
             "ntokens": int(batch.is_token.sum()),

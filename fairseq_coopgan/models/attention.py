@@ -83,7 +83,8 @@ class Attention:
         return mixed.reshape(rows, -1)
 
     def over_source(self, layer: int, queries: Tensor, scale: float) -> Tensor:
-        return self._source(queries, *self._cache.sources[layer], scale)
+        keys, values = self._cache.sources[layer]
+        return self._source(queries, keys, values, scale)
 
 
 class TransformerCache(NodeCache):

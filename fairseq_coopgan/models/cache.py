@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fairseq_coopgan.decoding.stepper import Ints, Step, Stepper, on_device
@@ -41,7 +42,7 @@ class NodeCache(ABC):
         self._free[self._free_count : self._free_count + len(nodes)] = nodes
         self._free_count += len(nodes)
 
-    def tensor(self, array: Ints) -> Tensor:
+    def tensor(self, array: NDArray) -> Tensor:
         return on_device(array, self.states)
 
     def read(self, nodes: Ints) -> Tensor:

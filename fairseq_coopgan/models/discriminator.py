@@ -41,7 +41,7 @@ class Discriminator(nn.Module):
             parameter.param_group = PARAM_GROUP  # type: ignore[attr-defined]
 
     def terms(self, features: Tensor) -> Tensor:
-        return at_least_float32(self.head(features))[..., 0]
+        return at_least_float32(self.head(self.body.for_discriminator(features)))[..., 0]
 
     def forward(self, encoded: Encoded | None, tokens: Tensor, is_token: Tensor) -> Tensor:
         """[B, T] log-odds of every prefix of `tokens`. Over padding, the last one is repeated."""

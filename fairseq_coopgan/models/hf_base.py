@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_coopgan.models.network import Encoded, Network, padded_on
@@ -19,6 +20,10 @@ class HubNetwork(Network):
 
     def logits(self, features: Tensor) -> Tensor:
         return self.model.lm_head(features)
+
+    def for_discriminator(self, features: Tensor) -> Tensor:
+        """T5's features are tiny, and a few of GPT-2's are huge."""
+        return F.layer_norm(features, (self.width,), eps=1e-12) * self.width**-0.25
 
     def drop_output_layer(self) -> None:
         self.model.lm_head = nn.Identity()

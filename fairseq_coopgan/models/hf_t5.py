@@ -12,6 +12,8 @@ from fairseq_coopgan.models.network import Encoded
 
 
 class T5(HubEncoderDecoder):
+    discriminator_lr = 3e-4
+
     def features(self, encoded: Encoded | None, previous: Tensor) -> Tensor:
         return super().features(encoded, previous) * _output_scale(self.model.config)
 

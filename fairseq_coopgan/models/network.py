@@ -52,6 +52,10 @@ class Network(nn.Module, ABC):
     def drop_output_layer(self) -> None:
         """A discriminator never calls `logits`."""
 
+    def for_discriminator(self, features: Tensor) -> Tensor:
+        """The features at a scale at which D's head learns in step with the rest."""
+        return features
+
     def stepper(self, encoded: Encoded | None) -> Stepper:
         return Projected(self.cache(encoded), self.logits)
 

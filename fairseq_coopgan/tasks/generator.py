@@ -125,7 +125,7 @@ class SearchGenerator:
                 f"--mcts-rounds times the output length is past {MAX_ROUNDS_TIMES_LENGTH:,}",
             )
             nodes += TYPICAL_TREE_IN_ROUNDS * options.mcts.rounds
-            networks.append(self._discriminator and self._discriminator.body)
+            networks.append(self._discriminator.body if self._discriminator else None)
         node = sum(_node_bytes(network) for network in networks if network)
         tree = 16 * min(options.mcts.top_k, symbols) * (options.name == "mcts")
         each = (

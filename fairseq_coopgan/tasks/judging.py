@@ -36,7 +36,8 @@ class Judge:
         if task.has_source:
             flags.beam = task.cfg.valid_beam
         generator = task.search_generator([model], CoopganConfig(seed=task.cfg.seed), flags)
-        own, outputs = ids[workers.rank() :: workers.world_size()], {}
+        own = ids[workers.rank() :: workers.world_size()]
+        outputs: dict[int, Row] = {}
         for start in range(0, len(own), ROWS_AT_ONCE):
             sample = dataset.collater([dataset[i] for i in own[start : start + ROWS_AT_ONCE]])
             if next(model.parameters()).is_cuda:

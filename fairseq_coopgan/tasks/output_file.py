@@ -21,13 +21,17 @@ class OutputFile:
         self._path, self._expected = path, expected
         self._lines: dict[int, str] = {}
         if expected is None:
-            atexit.register(lambda: hasattr(sys, "last_value") or self._publish())
+            atexit.register(self._publish_unless_crashed)
 
     def add(self, ids: Sequence[int] | None, lines: Sequence[str]) -> None:
         """Without `ids`, the lines follow those before them."""
         start = len(self._lines)
         self._lines.update(zip(ids or range(start, start + len(lines)), lines, strict=True))
         if len(self._lines) == self._expected:
+            self._publish()
+
+    def _publish_unless_crashed(self) -> None:
+        if not hasattr(sys, "last_value"):  # the interpreter's note of an uncaught exception
             self._publish()
 
     def _publish(self) -> None:

@@ -52,7 +52,7 @@ class CoopganTask(ModelTask):
     def load_state_dict(self, task_state: dict[str, Any]) -> None:
         saved = Record.from_task_state(task_state)
         self._has_own_checkpoint = saved is not None
-        self.record.discriminator = saved and saved.discriminator
+        self.record.discriminator = saved.discriminator if saved else None
         if saved is not None:
             self.record.require_same_dictionaries(saved)
             self.record.blueprints = saved.blueprints
@@ -151,8 +151,8 @@ class CoopganTask(ModelTask):
         )
         return max(1, int(dataset.targets.sizes[dataset.ids].max()) - 1)
 
-    def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
-        if dataset is self._generation:
+    def get_batch_iterator(self, dataset: TextDataset, **options: Any) -> Any:
+        if self._generation is not None and dataset is self._generation:
             # A shard is a run of neighbours, so that the shards' files, joined, are in order.
             shards, shard = options.pop("num_shards"), options.pop("shard_id")
             require(shards <= len(dataset), f"{len(dataset)} rows cannot fill {shards} shards")

@@ -1,0 +1,69 @@
+"""Updates, timed inside `fairseq-train` by its own log."""
+
+import json
+import shutil
+import statistics
+from collections.abc import Iterator
+
+from benchmarks import baselines
+from benchmarks.fixtures import Fixtures
+from benchmarks.timing import Row, command
+from fairseq_coopgan.data.folder import Folder
+
+GCN = "--criterion gcn_cooperative --disc-warmup 0 --lr 0.0002 --gcn-proposal"
+PLAIN = "a plain MLE update"
+
+
+def update_seconds(fixtures: Fixtures, data: str, flags: str, updates: int) -> float:
+    """The median of five stretches, after a first that is left out. Batching counts too."""
+    shutil.rmtree(fixtures.folder / "timed", ignore_errors=True)
+    flags += (
+        f" --max-update {6 * updates} --log-interval {updates} --log-format json --no-save --cpu"
+    )
+    lines = command(fixtures.training(data, "timed", flags), fixtures.folder).output.splitlines()
+    logs = [json.loads(line.split(" | ", 3)[3]) for line in lines if "| train_inner |" in line]
+    return statistics.median(float(log["wpb"]) / float(log["wps"]) for log in logs[1:])
+
+
+def _plain(fixtures: Fixtures) -> float:
+    symbols = len(Folder.open(fixtures.folder / "oracle").vocabularies()[1])
+    return baselines.mle_update(symbols, width=32, rows=64, length=20)
+
+
+def jsd_update(fixtures: Fixtures) -> Iterator[Row]:
+    flags = f"--criterion jsd_empirical --finetune-from-model {fixtures.small_lstm()}"
+    yield Row(
+        "LSTM 32, 64 x 20", update_seconds(fixtures, "oracle", flags, 40), PLAIN, _plain(fixtures)
+    )
+
+
+def gcn_update(fixtures: Fixtures) -> Iterator[Row]:
+    start = f"--finetune-from-model {fixtures.small_lstm()}"
+    for proposal, updates in (("generator", 15), ("nucleus", 15), ("mcts", 3)):
+        seconds = update_seconds(fixtures, "oracle", f"{start} {GCN} {proposal}", updates)
+        yield Row(proposal, seconds, PLAIN, _plain(fixtures))
+
+
+def transformer_updates(fixtures: Fixtures) -> Iterator[Row]:
+    """Every criterion on fairseq's Transformer, beside stock fairseq's own task and criterion."""
+    data = fixtures.prepare("news", "news")
+    flags = "--arch transformer_lm --decoder-layers 3 --decoder-attention-heads 4"
+    flags += " --batch-size 24 --lr 0.0005"
+    flags += " --decoder-ffn-embed-dim 768 " + " ".join(
+        f"--decoder-{n}-dim 192" for n in ("embed", "input", "output")
+    )
+    stock = (
+        f"{flags} --task language_modeling --sample-break-mode eos --optimizer adam --num-workers 0"
+    )
+    baseline = update_seconds(fixtures, data, stock, 3)
+    flags += (
+        f" --finetune-from-model {fixtures.train(data, 'news_mle', f'{flags} --max-update 150')}"
+    )
+    criterions = {name: f"--criterion {name}" for name in ("cross_entropy", "jsd_empirical")}
+    criterions |= {f"GCN with {name}": f"{GCN} {name}" for name in ("generator", "nucleus", "mcts")}
+    for name, criterion in criterions.items():
+        seconds = update_seconds(fixtures, data, f"{flags} {criterion}", 1 if "mcts" in name else 3)
+        yield Row(name, seconds, "a stock MLE update", baseline)
+
+
+ALL = {f.__name__: f for f in (jsd_update, gcn_update, transformer_updates)}
