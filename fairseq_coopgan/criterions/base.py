@@ -12,7 +12,7 @@ from torch import Tensor
 from fairseq_coopgan.criterions.workers import inside_forward
 from fairseq_coopgan.models.access import find_generator
 
-NEGLIGIBLE = 1e-4
+NEGLIGIBLE = 1e-3  # of the heaviest row's weight
 MEAN = "mean:"
 
 

@@ -6,15 +6,16 @@ import numpy as np
 from torch import Tensor
 
 from fairseq_coopgan.decoding.candidates import likeliest
-from fairseq_coopgan.decoding.rounds import FREE, NO_ROOM, MctsSettings, advance, plant
+from fairseq_coopgan.decoding.rounds import FREE, NO_ROOM, MctsSettings, advance, plant, reclaim
 from fairseq_coopgan.decoding.rules import Rules
 from fairseq_coopgan.decoding.sampling import Decoded
 from fairseq_coopgan.decoding.stepper import Floats, Ints, Stepper
-from fairseq_coopgan.decoding.tree import NONE, Tree, empty_tree, pop_all, push_all, with_room
+from fairseq_coopgan.decoding.tree import NONE, Tree, empty_tree, pop_all, with_room
 from fairseq_coopgan.errors import require
 
 LOGITS_AT_ONCE = 1 << 24
 FIRST_ROOM = 32
+CALL_ROWS = int(__import__("os").environ.get("CR", 128))
 
 
 def mcts(
@@ -25,24 +26,31 @@ def mcts(
     uniforms: Floats,
     settings: MctsSettings,
     forced: Ints | None = None,
+    call_rows: int = CALL_ROWS,
 ) -> Decoded:
     """Search a row for each of `inputs` [B]. `uniforms` is [B, T].
 
     A row of `forced` [B, T] that is not FREE is followed only to learn its log g, and is left
     unfinished, with g = 0, at the first token that the search could not have chosen.
+    `call_rows` is the width of model call to aim for by guessing. It never changes the result.
     """
     forced = np.full(uniforms.shape, FREE) if forced is None else forced
     tree = _planted(generator, discriminator, rules, inputs, settings)
-    while running := advance(tree, settings, rules.eos, uniforms, forced):
-        if running == NO_ROOM:
-            tree = with_room(tree, prefixes=1, nodes=1)
-            continue
-        _release(tree, generator, discriminator)
-        if tree.to_expand[0]:  # first, since each expansion is followed by a judgement
-            _expand(tree, generator, rules, settings)
-        else:
-            _judge(tree, discriminator)
-    _release(tree, generator, discriminator)
+    running = len(inputs)
+    while running:
+        guesses = max(0, call_rows // running - 1)
+        for is_generators_turn in (True, False):  # an expansion lets D judge the first child
+            arguments = (settings, rules.eos, uniforms, forced, guesses, is_generators_turn)
+            while (running := advance(tree, *arguments)) == NO_ROOM:
+                # If prefixes are left, the nodes ran out, though guesses have given some back.
+                tree = with_room(tree, 1, tree.free_nodes[0] + 1 if tree.free_prefixes[0] else 1)
+            if is_generators_turn:
+                _expand(tree, generator, rules, settings)
+            elif tree.to_judge[0]:
+                _judge(tree, discriminator)
+        if tree.dropped_prefixes[0]:
+            for stepper, handles in zip((generator, discriminator), reclaim(tree), strict=True):
+                stepper.release(handles)
     return Decoded(tree.tokens, np.log(tree.priors), tree.rows["log_g"].copy()).trimmed(rules.pad)
 
 
@@ -101,22 +109,6 @@ def _store_values(tree: Tree, at: Ints, handles: Ints, log_odds: Tensor) -> None
     require(not np.isnan(values).any(), "the discriminator's output is not a number")
     tree.prefixes["value"][at] = values
     tree.prefixes["discriminator"][at] = handles
-
-
-def _release(tree: Tree, generator: Stepper, discriminator: Stepper) -> None:
-    if not tree.dropped_prefixes[0]:
-        return
-    dropped = pop_all(tree.dropped_prefixes)
-    tree.prefixes["is_listed"][dropped] = 0
-    dead = dropped[tree.prefixes["holders"][dropped] == 0]
-    children = dead[tree.prefixes["parent"][dead] != NONE]
-    tree.candidates["prefix"][
-        tree.prefixes["parent"][children], tree.prefixes["rank"][children]
-    ] = NONE
-    expanded = tree.prefixes["generator"][dead]
-    generator.release(expanded[expanded != NONE].astype(np.int64))
-    discriminator.release(tree.prefixes["discriminator"][dead].astype(np.int64))
-    push_all(tree.free_prefixes, dead)
 
 
 def _parts(items: Ints, size: int) -> Iterator[Ints]:

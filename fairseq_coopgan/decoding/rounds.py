@@ -6,6 +6,7 @@ Each row goes at its own pace until it needs a network, and queues that need for
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
@@ -14,6 +15,7 @@ from fairseq_coopgan.decoding.tree import NONE, Tree, pop, push
 
 QUEUED = -2  # in place of a stepper handle
 NO_ROOM = -1
+JOURNAL_ROOM = 2048
 FREE = -1  # in `forced`: the row chooses its own tokens
 
 
@@ -36,20 +38,35 @@ def plant(tree: Tree, row_prefixes: Ints) -> None:
 
 
 @njit(cache=True)
-def advance(tree: Tree, settings: MctsSettings, eos: int, uniforms: Floats, forced: Ints) -> int:
+def advance(
+    tree: Tree,
+    settings: MctsSettings,
+    eos: int,
+    uniforms: Floats,
+    forced: Ints,
+    guesses: int,
+    may_expand: bool,
+) -> int:
     """Run every row until it ends or waits for a network.
+
+    A waiting row then plays up to `guesses` more rounds that lack an answer, as if each new
+    prefix were worth what its parent is, and takes them all back. Only the needs that they
+    queued remain. So a model call is wider, and the result is that of one round at a time.
 
     Returns the number of rows that have not ended, or NO_ROOM as soon as a pool is empty.
     """
     prefixes, candidates, nodes, rows, tokens, priors = tree[:6]
     free_prefixes, free_nodes, dropped, to_expand, to_judge = tree[6:]
+    longest_entry = tokens.shape[1] + 3
+    changed = np.zeros(JOURNAL_ROOM + longest_entry, np.int64)  # a stack of nodes
+    before = np.empty(len(changed), nodes.dtype)  # and how each was
     running = 0
     for index in range(len(rows)):
-        row = rows[index]
-        while row.root != NONE:
-            if not (free_prefixes[0] and free_nodes[0]):
-                return NO_ROOM
+        row, waits, real_rounds, real_height = rows[index], 0, 0, 0
+        while row.root != NONE and free_prefixes[0] and free_nodes[0]:
             if _is_decided(nodes, prefixes, row, settings):
+                if waits:
+                    break
                 depth = prefixes[nodes[row.root].prefix].depth
                 wanted = forced[index, depth]
                 child = _choose(
@@ -62,32 +79,83 @@ def advance(tree: Tree, settings: MctsSettings, eos: int, uniforms: Floats, forc
                     _discard(nodes, prefixes, free_nodes, dropped, row.origin)
                     row.root = NONE
                 else:
-                    _keep_only(nodes, prefixes, free_nodes, dropped, child)
+                    _keep_only(nodes, prefixes, candidates, free_nodes, dropped, child)
                     row.root, row.rounds = child, 0
                 continue
 
             leaf = _descend(nodes, prefixes, candidates, row.root, settings.c_puct, eos)
-            prefix = prefixes[nodes[leaf].prefix]
-            if prefix.token != eos:
-                if prefix.generator == NONE:
-                    prefix.generator = QUEUED
-                    push(to_expand, nodes[leaf].prefix)
-                if prefix.generator == QUEUED:
+            at, rank = nodes[leaf].prefix, nodes[leaf].children
+            new = NONE
+            if prefixes[at].token != eos:
+                if may_expand and prefixes[at].generator == NONE:
+                    prefixes[at].generator = QUEUED
+                    push(to_expand, at)
+                new = _child_prefix(prefixes, candidates, free_prefixes, to_judge, at, rank)
+                if new == NONE or prefixes[new].discriminator == QUEUED:
+                    if not waits:
+                        real_rounds, real_height = row.rounds, free_nodes[0]
+                    waits += 1
+            if waits:
+                if waits > guesses or changed[0] >= JOURNAL_ROOM:
                     break
-                candidate = candidates[nodes[leaf].prefix, nodes[leaf].children]
-                if candidate.prefix == NONE:
-                    candidate.prefix = pop(free_prefixes)
-                    _describe(prefixes[candidate.prefix], prefix, nodes[leaf], candidate.token)
-                    push(to_judge, candidate.prefix)
-                if prefixes[candidate.prefix].discriminator == QUEUED:
-                    break
-                child = _new_node(nodes, free_nodes, prefixes, candidate.prefix)
-                _adopt(nodes, leaf, child, candidate.prior)
-                prefix = prefixes[candidate.prefix]
-            _back_up(nodes, leaf, row.root, prefix.value, settings.mean_backup)
+                _note_path(nodes, changed, before, leaf, row.root)
+            if new != NONE:
+                child = _new_node(nodes, free_nodes, prefixes, new)
+                _adopt(nodes, leaf, child, candidates[at, rank].prior)
+            value = prefixes[at if new == NONE else new].value
+            _back_up(nodes, leaf, row.root, value, settings.mean_backup)
             row.rounds += 1
+
+        has_room = free_prefixes[0] and free_nodes[0]
+        if waits:
+            _take_back(nodes, prefixes, free_nodes, changed, before, real_height)
+            row.rounds = real_rounds
+        if not has_room:
+            return NO_ROOM
         running += row.root != NONE
     return running
+
+
+@njit(cache=True, inline="always")
+def _child_prefix(
+    prefixes: NDArray, candidates: NDArray, free_prefixes: Ints, to_judge: Ints, at: int, rank: int
+) -> int:
+    """The prefix of a candidate, queued for D if it is new. NONE until both networks know `at`."""
+    parent, candidate = prefixes[at], candidates[at, rank]
+    if parent.generator < 0 or parent.discriminator < 0:
+        return NONE
+    if candidate.prefix == NONE:
+        candidate.prefix = pop(free_prefixes)
+        push(to_judge, candidate.prefix)
+        new = prefixes[candidate.prefix]
+        new.parent, new.rank, new.token, new.value = at, rank, candidate.token, parent.value
+        new.depth, new.input = parent.depth + 1, parent.input
+        new.holders, new.candidates, new.generator, new.discriminator = 0, 0, NONE, QUEUED
+    return candidate.prefix
+
+
+@njit(cache=True, inline="always")
+def _note_path(nodes: NDArray, changed: Ints, before: NDArray, leaf: int, root: int) -> None:
+    """Save every node that a round ending at `leaf` will change."""
+    at = nodes[leaf].last if nodes[leaf].children else leaf
+    while True:
+        push(changed, at)
+        before[changed[0]] = nodes[at]
+        if at == root:
+            return
+        at = nodes[at].parent
+
+
+@njit(cache=True, inline="always")
+def _take_back(
+    nodes: NDArray, prefixes: NDArray, free_nodes: Ints, changed: Ints, before: NDArray, height: int
+) -> None:
+    while changed[0]:
+        nodes[changed[changed[0]]] = before[changed[0]]
+        changed[0] -= 1
+    while free_nodes[0] < height:  # the stack still lists the nodes that were taken from it
+        free_nodes[0] += 1
+        prefixes[nodes[free_nodes[free_nodes[0]]].prefix].holders -= 1
 
 
 @njit(cache=True, inline="always")
@@ -184,13 +252,6 @@ def _choose(
 
 
 @njit(cache=True, inline="always")
-def _describe(new: Any, parent: Any, node: Any, token: int) -> None:
-    new.parent, new.rank, new.token = node.prefix, node.children, token
-    new.depth, new.input = parent.depth + 1, parent.input
-    new.holders, new.candidates, new.generator, new.discriminator = 0, 0, NONE, QUEUED
-
-
-@njit(cache=True, inline="always")
 def _new_node(nodes: NDArray, free_nodes: Ints, prefixes: NDArray, prefix: int) -> int:
     index = pop(free_nodes)
     node = nodes[index]
@@ -214,7 +275,12 @@ def _adopt(nodes: NDArray, parent: int, child: int, prior: float) -> None:
 
 @njit(cache=True)
 def _keep_only(
-    nodes: NDArray, prefixes: NDArray, free_nodes: Ints, dropped: Ints, child: int
+    nodes: NDArray,
+    prefixes: NDArray,
+    candidates: NDArray,
+    free_nodes: Ints,
+    dropped: Ints,
+    child: int,
 ) -> None:
     """Discard the siblings of `child`. Its ancestors stay: a Transformer attends to them."""
     parent = nodes[nodes[child].parent]
@@ -225,6 +291,9 @@ def _keep_only(
             _discard(nodes, prefixes, free_nodes, dropped, sibling)
         sibling = following
     parent.first, nodes[child].sibling = child, NONE
+    for guessed in candidates[parent.prefix, parent.children : prefixes[parent.prefix].candidates]:
+        if guessed.prefix != NONE:
+            _list_if_unheld(prefixes, dropped, guessed.prefix)
 
 
 @njit(cache=True)
@@ -239,8 +308,39 @@ def _discard(nodes: NDArray, prefixes: NDArray, free_nodes: Ints, dropped: Ints,
         while child != NONE:
             push(free_nodes, child)
             child = nodes[child].sibling
-        prefix = prefixes[node.prefix]
-        prefix.holders -= 1
-        if prefix.holders == 0 and not prefix.is_listed:
-            prefix.is_listed = 1
-            push(dropped, node.prefix)
+        prefixes[node.prefix].holders -= 1
+        _list_if_unheld(prefixes, dropped, node.prefix)
+
+
+@njit(cache=True, inline="always")
+def _list_if_unheld(prefixes: NDArray, dropped: Ints, at: int) -> None:
+    if prefixes[at].holders == 0 and not prefixes[at].is_listed:
+        prefixes[at].is_listed = 1
+        push(dropped, at)
+
+
+@njit(cache=True)
+def reclaim(tree: Tree) -> tuple[Ints, Ints]:
+    """Free the dropped prefixes that are still unheld, and the guesses below them.
+
+    Returns the handles for the generator and for the discriminator to release.
+    """
+    prefixes, candidates, free = tree.prefixes, tree.candidates, tree.free_prefixes
+    first = free[0] + 1
+    while tree.dropped_prefixes[0]:
+        at = pop(tree.dropped_prefixes)
+        prefix = prefixes[at]
+        prefix.is_listed = 0
+        if prefix.holders:
+            continue
+        for child in candidates[at, : prefix.candidates]:
+            if child.prefix != NONE:
+                _list_if_unheld(prefixes, tree.dropped_prefixes, child.prefix)
+        if prefix.parent != NONE:
+            candidates[prefix.parent, prefix.rank].prefix = NONE
+        push(free, at)
+    freed = free[first : free[0] + 1]
+    handles = np.array([np.int64(prefixes[at].generator) for at in freed])
+    return handles[handles != NONE], np.array(
+        [np.int64(prefixes[at].discriminator) for at in freed]
+    )

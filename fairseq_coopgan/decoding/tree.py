@@ -57,7 +57,7 @@ def empty_tree(rows: int, width: int, candidates: int, pad: int) -> Tree:
         np.zeros(rows, ROW),
         np.full((rows, width), pad),
         np.ones((rows, width)),
-        *(np.zeros(size + 1, np.int64) for size in (0, 0, 0, rows, rows)),
+        *np.zeros((5, 1), np.int64),
     )
 
 
@@ -71,6 +71,8 @@ def with_room(tree: Tree, prefixes: int, nodes: int) -> Tree:
             candidates=_grown(tree.candidates, new),
             free_prefixes=_with_free(tree.free_prefixes, old, new),
             dropped_prefixes=_grown(tree.dropped_prefixes, new + 1),
+            to_expand=_grown(tree.to_expand, new + 1),
+            to_judge=_grown(tree.to_judge, new + 1),
         )
     if tree.free_nodes[0] < nodes:
         old = len(tree.nodes)
@@ -89,13 +91,9 @@ def _grown(array: NDArray, size: int) -> NDArray:
 
 def _with_free(stack: Ints, old: int, new: int) -> Ints:
     stack = _grown(stack, new + 1)
-    push_all(stack, np.arange(new - 1, old - 1, -1))
+    stack[stack[0] + 1 : stack[0] + 1 + new - old] = np.arange(new - 1, old - 1, -1)
+    stack[0] += new - old
     return stack
-
-
-def push_all(stack: Ints, items: Ints) -> None:
-    stack[stack[0] + 1 : stack[0] + 1 + len(items)] = items
-    stack[0] += len(items)
 
 
 def pop_all(stack: Ints) -> Ints:

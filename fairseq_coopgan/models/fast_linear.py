@@ -28,11 +28,11 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
-        rows, gradients = x.reshape(-1, x.shape[-1]), gradient.reshape(-1, len(weight)).contiguous()
+        rows, weight = ctx.saved_tensors
+        gradients = gradient.contiguous()
         of_x, of_weight, of_bias = ctx.needs_input_grad
         return (
-            _product(gradients, weight.t()).view_as(x) if of_x else None,
+            _product(gradients, weight.t()) if of_x else None,
             _outer_sum(gradients, rows) if of_weight else None,
             gradients.sum(0) if of_bias else None,
         )
@@ -50,8 +50,9 @@ class FastLinear(nn.Linear):
         is_float = x.is_cpu and x.dtype == weight.dtype == torch.float32
         if not is_float or x.numel() * len(weight) < WORTHWHILE_PRODUCTS:
             return F.linear(x, weight, self.bias)
-        if torch.is_grad_enabled():
-            return _Linear.apply(x, weight, self.bias)
+        if torch.is_grad_enabled():  # reshaped out here, so that callers may write to the result
+            rows = _Linear.apply(x.reshape(-1, x.shape[-1]), weight, self.bias)
+            return rows.view(*x.shape[:-1], -1)
         return _product(x, self._pack(weight) if self.is_frozen else weight, self.bias)
 
     def _pack(self, weight: Tensor) -> Tensor:

@@ -24,16 +24,25 @@ SETTINGS = st.builds(
 )
 
 
-def search(logits, odds, rules, inputs, settings):
+def search(logits, odds, rules, inputs, settings, call_rows=1):
     noise = uniforms(keys_for(7, np.arange(len(inputs))), rules.width)
     networks = TableStepper(logits), TableStepper(odds)
-    return mcts(*networks, rules, np.array(inputs), noise, settings), noise, networks
+    return (
+        mcts(*networks, rules, np.array(inputs), noise, settings, None, call_rows),
+        noise,
+        networks,
+    )
 
 
-@given(SETTINGS, st.lists(st.integers(0, 2), min_size=1, max_size=9), st.integers(0, 99))
-def test_equals_the_plain_search_whatever_else_is_in_the_batch(settings, inputs, seed):
+@given(
+    SETTINGS,
+    st.lists(st.integers(0, 2), min_size=1, max_size=9),
+    st.integers(0, 99),
+    st.sampled_from([1, 16, 1000]),
+)
+def test_equals_the_plain_search_whatever_else_is_in_the_batch(settings, inputs, seed, call_rows):
     logits, odds, rules = tables.generator_table(seed), tables.table(seed + 100), tables.rules(6, 3)
-    decoded, noise, networks = search(logits, odds, rules, inputs, settings)
+    decoded, noise, networks = search(logits, odds, rules, inputs, settings, call_rows)
     for row, tokens in enumerate(sequences(decoded.tokens)):
         expected, log_g = PlainSearch(logits, odds, rules, inputs[row], settings).run(noise[row])
         assert tokens == expected
@@ -77,6 +86,12 @@ def test_rows_with_one_input_share_model_calls():
     arguments = tables.generator_table(), tables.table(2), tables.rules(5)
     alone, many = (search(*arguments, [0] * n, MctsSettings())[2][1].evaluated for n in (1, 40))
     assert many == alone
+
+
+def test_guessing_makes_calls_fewer_and_wider():
+    arguments = tables.generator_table(), tables.table(2), tables.rules(20, min_length=20), [0]
+    plain, guessing = (search(*arguments, MctsSettings(), rows)[2][1] for rows in (1, 64))
+    assert guessing.calls < plain.calls / 2 and guessing.evaluated < 2 * plain.evaluated
 
 
 def test_discarded_branches_are_released_as_the_search_goes():

@@ -21,7 +21,7 @@ def test_output_and_gradients_equal_torchs(name):
     x = torch.randn(30, 5, fast.in_features, requires_grad=True)
 
     def results(layer):
-        out = layer(x if name == "gpt2" else x.transpose(0, 1))
+        out = layer(x if name == "gpt2" else x.transpose(0, 1)).mul_(0.5)
         return out, *torch.autograd.grad(out.square().sum(), [x, *layer.parameters()])
 
     torch.testing.assert_close(results(fast), results(plain), atol=1e-3, rtol=1e-4)

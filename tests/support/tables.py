@@ -34,7 +34,7 @@ class TableStepper:
 
     def __init__(self, scores):
         self.scores, self.live, self.handles = scores, {}, itertools.count()
-        self.evaluated = self.most_live = 0
+        self.calls = self.evaluated = self.most_live = 0
 
     def start(self, inputs):
         return self._step([(int(i), (), ()) for i in inputs])
@@ -54,6 +54,7 @@ class TableStepper:
     def _step(self, entries):
         nodes = np.fromiter(self.handles, np.int64, len(entries))
         self.live.update(zip(nodes.tolist(), entries, strict=True))
+        self.calls += 1
         self.evaluated += len(entries)
         self.most_live = max(self.most_live, len(self.live))
         return Step(nodes, torch.stack([self.scores(*entry[:2]) for entry in entries]))
