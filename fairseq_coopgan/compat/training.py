@@ -19,6 +19,7 @@ from fairseq_coopgan.errors import UserError, require
 @functools.cache
 def apply() -> None:
     mark_dummy_batches()
+    restart_the_clock_on_a_warm_start()
     announce_the_start_of_training()
     copy_checkpoints_atomically()
     explain_unreadable_checkpoints()
@@ -35,6 +36,19 @@ def mark_dummy_batches() -> None:
         return ({**sample, "is_dummy": True} if is_dummy else sample), is_dummy
 
     Trainer._prepare_sample = prepare_and_mark
+
+
+def restart_the_clock_on_a_warm_start() -> None:
+    """`--stop-time-hours` would count the time that the starting model was trained for."""
+    load = Trainer.load_checkpoint
+
+    def load_and_restart(trainer: Any, *args: Any, **options: Any) -> Any:
+        extra_state = load(trainer, *args, **options)
+        if trainer.get_num_updates() == 0:
+            trainer._previous_training_time = 0
+        return extra_state
+
+    Trainer.load_checkpoint = load_and_restart
 
 
 def announce_the_start_of_training() -> None:

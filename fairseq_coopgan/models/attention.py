@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fairseq_coopgan.decoding.stepper import Ints, on_device
+from fairseq_coopgan.models.ancestors import Ancestors
 from fairseq_coopgan.models.cache import NodeCache
 
 
@@ -52,35 +53,20 @@ class Attention:
 
     def __init__(self, cache: "TransformerCache", nodes: Ints) -> None:
         depths = cache.depths[nodes]
-        ancestors = np.empty((depths.max() + 1, len(nodes)), np.int64)
-        ancestors[0] = nodes
-        for distance in range(1, len(ancestors)):  # a start node is its own parent
-            ancestors[distance] = cache.parents[ancestors[distance - 1]]
+        self.ancestors = Ancestors(nodes, cache.parents, depths, cache.states)
         self.positions = cache.tensor(depths)  # [B]
-        self.reach = len(ancestors)
         self._cache, self._nodes = cache, cache.tensor(nodes)
-        self._ancestors = cache.tensor(ancestors.T.flatten())  # [B * reach], nearest first
-        is_ancestor = cache.tensor(np.arange(self.reach) <= depths[:, None])
-        self._mask = cache.states.new_zeros(len(nodes), 1, 1, self.reach)
-        self._mask.masked_fill_(~is_ancestor[:, None, None], -torch.inf)
         if cache.is_source_token is not None:
             self._source = SourceAttention(cache.inputs[nodes], cache.is_source_token)
 
-    def add_bias(self, by_distance: Tensor) -> None:
-        """`by_distance` [H, reach] is added to every layer's scores."""
-        self._mask = self._mask + by_distance[None, :, None]
-
     def over_prefix(self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
         """Store the nodes' own `k` and `v`, and attend to their ancestors. All are [B, H * E]."""
-        states, rows = self._cache.states[:, layer], len(q)  # [nodes, 2, H, E]
-        states.index_copy_(
-            0, self._nodes, torch.stack([k, v], 1).view(rows, *states.shape[1:]).to(states.dtype)
+        states = self._cache.states[:, layer]  # [nodes, 2, H, E]
+        own = torch.stack([k, v], 1).view(len(q), *states.shape[1:])
+        states.index_put_((self._nodes,), own.to(states.dtype))
+        return self.ancestors.attend(layer, q.reshape(len(q), *states.shape[2:]), scale).reshape(
+            q.shape
         )
-        past = states.index_select(0, self._ancestors).view(rows, self.reach, *states.shape[1:])
-        keys, values = past.permute(2, 0, 3, 1, 4)
-        queries = q.reshape(rows, keys.shape[1], 1, -1)
-        mixed = F.scaled_dot_product_attention(queries, keys, values, self._mask, scale=scale)
-        return mixed.reshape(rows, -1)
 
     def over_source(self, layer: int, queries: Tensor, scale: float) -> Tensor:
         keys, values = self._cache.sources[layer]

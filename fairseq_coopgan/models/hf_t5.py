@@ -46,7 +46,7 @@ class T5Cache(TransformerCache):
         return self._bias[:, :reach]
 
     def step(self, tokens: Tensor, attention: Attention) -> Tensor:
-        attention.add_bias(self._bias_by_distance(attention.reach))
+        attention.ancestors.set_bias(self._bias_by_distance(attention.ancestors.reach))
         x = self._decoder.embed_tokens(tokens)
         for index, block in enumerate(self._decoder.block):
             first, second, feed_forward = block.layer

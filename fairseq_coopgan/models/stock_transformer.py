@@ -66,8 +66,11 @@ class StockTransformerCache(TransformerCache):
         x = decoder.embed_scale * decoder.embed_tokens(tokens[:, None])[:, 0]
         x = _optional(decoder.project_in_dim, _optional(decoder.quant_noise, x))
         if decoder.embed_positions is not None:
-            if attention.reach > len(self._positions):
-                length = max(attention.reach, min(2 * attention.reach, decoder.max_positions()))
+            if attention.ancestors.reach > len(self._positions):
+                length = max(
+                    attention.ancestors.reach,
+                    min(2 * attention.ancestors.reach, decoder.max_positions()),
+                )
                 row = torch.full_like(tokens[:1], self._start_token).expand(1, length)
                 self._positions = decoder.embed_positions(row)[0]
             x = x + self._positions[attention.positions]

@@ -81,6 +81,14 @@ def test_the_starting_model_can_remain_the_best_and_has_a_trained_d(trained, tmp
     )
 
 
+def test_a_time_limit_does_not_count_the_starting_models_time(trained, tmp_path):
+    state = read(trained / "plain_mle")
+    state["extra_state"]["previous_training_time"] = 10 * 3600
+    torch.save(state, tmp_path / "old.pt")
+    flags = f"--finetune-from-model {tmp_path}/old.pt --stop-time-hours 1 --max-update 3"
+    assert train(trained, "plain", tmp_path, flags).stats("train")[-1]["num_updates"] == 3
+
+
 def test_collapse_is_reported_and_is_not_the_best(tmp_path):
     write(tmp_path / "t", grammar.sentences(20) * 25)
     run("coopgan prepare --train t --out bin", tmp_path)

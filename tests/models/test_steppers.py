@@ -12,6 +12,7 @@ from support.tables import sequences
 from fairseq_coopgan.decoding.mcts import mcts
 from fairseq_coopgan.decoding.noise import keys_for, uniforms
 from fairseq_coopgan.decoding.rounds import MctsSettings
+from fairseq_coopgan.models import ancestors
 from fairseq_coopgan.models.access import evaluating, generator_of
 
 
@@ -69,10 +70,13 @@ def built(request, folders):
     return build_architecture(folders, request.param)
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def subject(request, built):
+@pytest.fixture(params=["cpu", "cpu:gathering", pytest.param("cuda", marks=pytest.mark.cuda)])
+def subject(request, built, monkeypatch):
+    device, _, as_on_a_gpu = request.param.partition(":")
+    if as_on_a_gpu:
+        monkeypatch.setattr(ancestors, "IN_PLACE_TYPES", ())
     with evaluating(built.model):
-        yield Subject(built, request.param)
+        yield Subject(built, device)
 
 
 @pytest.mark.parametrize("role", [0, 1], ids=["generator", "discriminator"])
