@@ -22,7 +22,7 @@ from fairseq_coopgan.models.scoring import token_log_probs
 from fairseq_coopgan.tasks.config import BACKUPS, PICKS, SEARCHES, CoopganConfig
 from fairseq_coopgan.tasks.dataset import Order, Side, TextDataset
 from fairseq_coopgan.tasks.model_task import ModelTask
-from fairseq_coopgan.tasks.record import Record
+from fairseq_coopgan.tasks.record import Record, languages_of
 
 ROWS_AT_ONCE, TOKENS_AT_ONCE = 12_000, 8_192
 SEARCH_OPTIONS = ("search", "mcts_", "disc_", "seed")
@@ -42,8 +42,7 @@ def load(
     cfg = state["cfg"]
     record = Record.from_task_state(state.get("task_state")) or Record.of_stock_checkpoint(cfg.task)
     if data is not None:
-        languages = (getattr(cfg.task, name, None) for name in ("source_lang", "target_lang"))
-        given = Record(*Folder.open(Path(data), *languages).vocabularies())
+        given = Record(*Folder.open(Path(data), *languages_of(cfg.task)).vocabularies())
         record = record or given
         given.require_same_dictionaries(record)
     if record is None:

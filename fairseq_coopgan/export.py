@@ -14,6 +14,7 @@ from fairseq_coopgan.atomic import published
 from fairseq_coopgan.data.folder import Folder
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.architectures import CoopganHubModel, CoopganLstmModel
+from fairseq_coopgan.tasks.record import languages_of
 from fairseq_coopgan.tasks.selection import FIRST_BATCH
 
 
@@ -42,7 +43,7 @@ def _for_fairseq(generator: Generator, folder: Path, out: Path) -> str:
     """The folder holds model.pt and the dictionaries."""
     record, cfg = generator.task.record, generator.cfg
     require(record.target.tokenizer.kind != "hf", "stock fairseq cannot number symbols as hf: does")
-    languages = (cfg.task.source_lang, cfg.task.target_lang) if record.source else None
+    languages = _languages(cfg.task) if record.source else None
     for side, vocabulary in enumerate((record.source, record.target)):
         if vocabulary is not None:
             Folder(folder, languages).write_dictionary(side, vocabulary, [1] * len(vocabulary))
@@ -81,6 +82,11 @@ def _for_fairseq(generator: Generator, folder: Path, out: Path) -> str:
     return f"fairseq-interactive {out} --path {out / 'model.pt'} " + (
         "-s {} -t {}".format(*languages) if languages else "--task language_modeling"
     )
+
+
+def _languages(task_cfg: Any) -> tuple[str, str]:
+    source, target = languages_of(task_cfg)
+    return source or "src", target or "tgt"
 
 
 def _stock_task(

@@ -11,7 +11,7 @@ fail() { echo "install.sh: $*" >&2; exit 1; }
 is_supported() { "$1" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' 2>/dev/null; }
 pip_install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
 
-stamp=$({ pwd; cat setup.py scripts/install.sh scripts/requirements.txt fairseq_coopgan/compat/hook.py; } | cksum)
+stamp=$({ pwd; cat setup.py scripts/install.sh scripts/requirements*.txt fairseq_coopgan/compat/hook.py; } | cksum)
 [ "$(cat .venv/installed 2>/dev/null)" != "$stamp" ] || exit 0
 
 python=
@@ -39,7 +39,7 @@ else
   pip_install "torch==$TORCH"
 fi
 echo "[2/4] libraries"
-pip_install --no-warn-conflicts -r scripts/requirements.txt
+pip_install --no-warn-conflicts -r scripts/requirements.txt -r scripts/requirements-test.txt
 echo "[3/4] fairseq $FAIRSEQ (compiles for about a minute)"
 pip_install --no-deps "fairseq==$FAIRSEQ"
 echo "[4/4] fairseq_coopgan"

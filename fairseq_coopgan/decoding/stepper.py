@@ -1,5 +1,6 @@
 """The one seam between decoders and networks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Prompts = Sequence[Ints] | None  # the tokens that each input starts with
 
 
 class Step(NamedTuple):
@@ -20,7 +22,7 @@ class Stepper(Protocol):
     """A network with its cache. A node stands for an input and a prefix."""
 
     def start(self, inputs: Ints) -> Step:
-        """A node for the empty prefix of each input."""
+        """A node for the empty prefix of each input, or for the end of its prompt."""
 
     def extend(self, nodes: Ints, tokens: Ints) -> Step:
         """A child for each node. Nodes may repeat, differ in depth, and share ancestors."""
@@ -40,23 +42,6 @@ class ConstantDiscriminator:
 
     def release(self, nodes: Ints) -> None:
         pass
-
-
-class Prompted:
-    """Starts each input after its prompt, so that no decoder need know of prompts."""
-
-    def __init__(self, stepper: Stepper, prompts: Ints, lengths: Ints) -> None:
-        self._stepper, self._prompts, self._lengths = stepper, prompts, lengths  # [I, T], [I]
-        self.extend, self.release = stepper.extend, stepper.release
-
-    def start(self, inputs: Ints) -> Step:
-        nodes, scores = self._stepper.start(inputs)
-        lengths = self._lengths[inputs]
-        for depth in range(lengths.max()):
-            rows = np.flatnonzero(lengths > depth)
-            step = self._stepper.extend(nodes[rows], self._prompts[inputs[rows], depth])
-            nodes[rows], scores[rows] = step
-        return Step(nodes, scores)
 
 
 def on_device(array: NDArray, like: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fairseq_coopgan.decoding.stepper import Ints, Step
+from fairseq_coopgan.decoding.stepper import Ints, Prompts, Step
 from fairseq_coopgan.errors import require
 
 Guide = Callable[[list[str]], Any]
@@ -16,13 +16,15 @@ Guide = Callable[[list[str]], Any]
 class TextGuide:
     """Calls `guide` on whole prefixes, so it caches nothing but their tokens."""
 
-    def __init__(self, guide: Guide, decode: Callable[[Sequence[int]], str]) -> None:
-        self._guide, self._decode = guide, decode
+    def __init__(
+        self, guide: Guide, decode: Callable[[Sequence[int]], str], prompts: Prompts
+    ) -> None:
+        self._guide, self._decode, self._prompts = guide, decode, prompts
         self._prefixes: dict[int, tuple[int, ...]] = {}
         self._handles = itertools.count()
 
     def start(self, inputs: Ints) -> Step:
-        return self._judge([()] * len(inputs))
+        return self._judge([tuple(self._prompts[i]) if self._prompts else () for i in inputs])
 
     def extend(self, nodes: Ints, tokens: Ints) -> Step:
         pairs = zip(nodes.tolist(), tokens.tolist(), strict=True)

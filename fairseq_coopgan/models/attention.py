@@ -76,6 +76,8 @@ class Attention:
 class TransformerCache(NodeCache):
     """A node keeps its own key and value of each layer. A subclass writes `step`."""
 
+    chained_nodes = 1024  # a layer stores all keys before it attends
+
     def __init__(self, like: Tensor, layers: int, heads: int, head_width: int, start: int) -> None:
         super().__init__(like, (layers, 2, heads, head_width), start)
         self.is_source_token: Tensor | None = None

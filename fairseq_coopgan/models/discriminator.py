@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fairseq_coopgan.decoding.stepper import Ints, Step, Stepper, at_least_float32
+from fairseq_coopgan.decoding.stepper import Ints, Prompts, Step, Stepper, at_least_float32
 from fairseq_coopgan.models.cache import NodeCache
 from fairseq_coopgan.models.network import Encoded, Network
 
@@ -48,8 +48,9 @@ class Discriminator(nn.Module):
         features = self.body.features(encoded, F.pad(tokens, (1, 0), value=self.eos))
         return (self.terms(features[:, 1:]) * is_token).cumsum(1)
 
-    def stepper(self, encoded: Encoded | None) -> Stepper:
-        return _RunningSum(self, self.body.cache(encoded))
+    def stepper(self, encoded: Encoded | None, prompts: Prompts = None) -> Stepper:
+        """A prompt is read but not judged: an odd one would push all values to 0 alike."""
+        return _RunningSum(self, self.body.cache(encoded).prompted(prompts))
 
     def upgrade_state_dict_named(self, state_dict: dict[str, Any], name: str) -> None:
         """Called by fairseq before a load: a checkpoint without D leaves this one as it is."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from fairseq_coopgan.decoding.stepper import Ints, Stepper, on_device
+from fairseq_coopgan.decoding.stepper import Ints, Prompts, Stepper, on_device
 from fairseq_coopgan.models.cache import NodeCache, Projected
 
 
@@ -56,8 +56,8 @@ class Network(nn.Module, ABC):
         """The features at a scale at which D's head learns in step with the rest."""
         return features
 
-    def stepper(self, encoded: Encoded | None) -> Stepper:
-        return Projected(self.cache(encoded), self.logits)
+    def stepper(self, encoded: Encoded | None, prompts: Prompts = None) -> Stepper:
+        return Projected(self.cache(encoded).prompted(prompts), self.logits)
 
     def any_parameter(self) -> Tensor:
         return next(self.parameters())

@@ -11,7 +11,7 @@ from torch import Tensor
 from fairseq_coopgan.decoding.mcts import mcts
 from fairseq_coopgan.decoding.noise import keys_for, uniforms
 from fairseq_coopgan.decoding.sampling import Decoded, sample
-from fairseq_coopgan.decoding.stepper import ConstantDiscriminator, Ints, Prompted, Stepper
+from fairseq_coopgan.decoding.stepper import ConstantDiscriminator, Ints, Prompts, Stepper
 from fairseq_coopgan.decoding.text_guide import Guide, TextGuide
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.access import (
@@ -160,27 +160,26 @@ class SearchGenerator:
         keys = keys_for(options.seed, inputs.ids[:, None], np.arange(flags.nbest)).flatten()
         noise = uniforms(keys, rules.width)
 
-        def prompted(stepper: Stepper) -> Stepper:
-            return Prompted(stepper, prompts, lengths) if prompts.size else stepper
-
+        given = [prompt[:length] for prompt, length in zip(prompts, lengths, strict=True)]
+        starts = given if lengths.any() else None
         network = generator_of(self._models[0])
-        generator = prompted(network.stepper(network.encode(inputs.source)))
+        generator = network.stepper(network.encode(inputs.source), starts)
         if options.name == "sample":
             decoded = sample(generator, rules, rows, noise, options.nucleus)
         else:
             decoded = mcts(
-                generator, prompted(self._guiding(inputs)), rules, rows, noise, options.mcts
+                generator, self._guiding(inputs.source, starts), rules, rows, noise, options.mcts
             )
-        flat = self._hypotheses(decoded, [prompts[row, : lengths[row]] for row in rows])
+        flat = self._hypotheses(decoded, [given[row] for row in rows])
         groups = (flat[start : start + flags.nbest] for start in range(0, len(flat), flags.nbest))
         return [sorted(group, key=lambda hypothesis: -hypothesis["score"]) for group in groups]
 
-    def _guiding(self, inputs: Inputs) -> Stepper:
+    def _guiding(self, source: Tensor | None, prompts: Prompts) -> Stepper:
         if self._guide is not None:
-            return TextGuide(self._guide, self._task.codec.decode)
+            return TextGuide(self._guide, self._task.codec.decode, prompts)
         if self._discriminator is None:
             return ConstantDiscriminator()
-        return self._discriminator.stepper(self._discriminator.body.encode(inputs.source))
+        return self._discriminator.stepper(self._discriminator.body.encode(source), prompts)
 
     def _hypotheses(self, decoded: Decoded, prompts: list[Ints]) -> Hypotheses:
         """A prompt's tokens are given, so their log p is 0."""

@@ -18,6 +18,10 @@ class DiscriminatorSpec(NamedTuple):
     dim: int
 
 
+def languages_of(task_cfg: Any) -> tuple[str | None, str | None]:
+    return getattr(task_cfg, "source_lang", None), getattr(task_cfg, "target_lang", None)
+
+
 @dataclass
 class Record:
     source: Vocabulary | None
@@ -57,9 +61,8 @@ class Record:
     @classmethod
     def of_stock_checkpoint(cls, task_cfg: Any) -> "Record | None":
         """A stock checkpoint has no dictionary, but the folder that it names may still be there."""
-        languages = (getattr(task_cfg, name, None) for name in ("source_lang", "target_lang"))
         try:
-            return cls(*Folder.open(Path(task_cfg.data), *languages).vocabularies())
+            return cls(*Folder.open(Path(task_cfg.data), *languages_of(task_cfg)).vocabularies())
         except (UserError, AttributeError, TypeError):
             return None
 

@@ -18,7 +18,7 @@ from fairseq_coopgan.tasks.dataset import Order, Side, TextDataset
 from fairseq_coopgan.tasks.dictionary import TokenizerAsBpe
 from fairseq_coopgan.tasks.model_task import ModelTask
 from fairseq_coopgan.tasks.output_file import OutputFile
-from fairseq_coopgan.tasks.record import Record
+from fairseq_coopgan.tasks.record import Record, languages_of
 from fairseq_coopgan.tasks.selection import Selection
 from fairseq_coopgan.tasks.warm_start import adopt_architecture
 
@@ -61,10 +61,16 @@ class CoopganTask(ModelTask):
         if not from_checkpoint:
             return self._build_for_training()
         # A Namespace holds all of a run's options; otherwise they are in the configuration above.
-        self._check_stock_checkpoint(cfg if hasattr(cfg, "criterion") else cfg._get_root().task)
+        self._check_origin(cfg if hasattr(cfg, "criterion") else cfg._get_root().task)
         return super().build_model(cfg, from_checkpoint)
 
-    def _check_stock_checkpoint(self, task_cfg: Any) -> None:
+    def _check_origin(self, task_cfg: Any) -> None:
+        """`task_cfg` is that of the run that made the checkpoint."""
+        source, target = languages_of(task_cfg)
+        require(  # a joined dictionary would not give this away
+            (target, source) != self.folder.languages,
+            f"the checkpoint translates {source} to {target}; add -s {source} -t {target}",
+        )
         if not self._has_own_checkpoint and (origin := Record.of_stock_checkpoint(task_cfg)):
             self.record.require_same_dictionaries(origin)
 
@@ -77,7 +83,7 @@ class CoopganTask(ModelTask):
         self._selection = Selection.configure(self, root)
         if checkpoint := adopt_architecture(root):
             self.load_state_dict(checkpoint.get("task_state", {}))
-            self._check_stock_checkpoint(checkpoint["cfg"].task)
+            self._check_origin(checkpoint["cfg"].task)
         self.record.discriminator = training_options.discriminator_spec(
             root, self.record.discriminator
         )

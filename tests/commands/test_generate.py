@@ -144,6 +144,11 @@ def test_mistakes_end_in_one_line(trained, flags, message):
     assert message in refusal(f"fairseq-generate plain {U} --path {PLAIN[1]} {flags}", trained)
 
 
+def test_the_wrong_direction_is_refused(trained):
+    command = f"fairseq-generate pairs {U} --path {PAIRS[1]} -s tgt -t src"
+    assert "add -s src -t tgt" in refusal(command, trained)
+
+
 def test_a_failed_run_keeps_the_earlier_output(trained, tmp_path):
     earlier = write(tmp_path / "o", ["earlier"])
     (tmp_path / "in").write_bytes(b"the\n" * 5000 + b"\xff\n")

@@ -14,6 +14,7 @@ from fairseq_coopgan.decoding.noise import keys_for, uniforms
 from fairseq_coopgan.decoding.rounds import MctsSettings
 from fairseq_coopgan.models import ancestors
 from fairseq_coopgan.models.access import evaluating, generator_of
+from fairseq_coopgan.models.attention import TransformerCache
 
 
 class Subject:
@@ -98,6 +99,17 @@ def test_stepping_equals_the_full_pass_on_a_random_tree(subject, role):
         tokens = rng.integers(4, 40, len(parents))
         made = [(tree[p][0], (*tree[p][1], int(t))) for p, t in zip(parents, tokens, strict=True)]
         step = stepper.extend(parents, tokens)
+
+
+@pytest.mark.parametrize("chained", [0, 7, 1024])
+def test_a_start_after_prompts_equals_the_full_pass(subject, chained, monkeypatch):
+    monkeypatch.setattr(TransformerCache, "chained_nodes", chained)
+    prompts, network = [(5, 6), (), (7, 8, 9, 10, 11, 12)], generator_of(subject.model)
+    stepper = network.stepper(network.encode(subject.source), [np.array(p, int) for p in prompts])
+    first = stepper.start(np.arange(3))
+    for step, more in ((first, ()), (stepper.extend(first.nodes, np.full(3, 9)), (9,))):
+        expected = [subject.logits(i, prompt + more) for i, prompt in enumerate(prompts)]
+        torch.testing.assert_close(step.scores, torch.stack(expected), atol=2e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
