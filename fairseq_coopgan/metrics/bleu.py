@@ -3,17 +3,17 @@
 S samples and R references are numbered together, samples first. N is the highest order.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fairseq_coopgan.data.numbering import Numbered, Numbering
+from fairseq_coopgan.data.numbering import Numbering
 from fairseq_coopgan.errors import require
+from fairseq_coopgan.metrics.ngrams import Ints, count_grams
 
 Sentences = Sequence[Sequence[Hashable]]
-Ints = NDArray[np.int64]
 METHOD1_EPSILON = 0.1
 
 
@@ -34,30 +34,10 @@ class Matches(NamedTuple):
         return brevity * np.prod(clipped / totals, axis=0) ** (1 / order) * (self.clipped[0] > 0)
 
 
-class _Counts(NamedTuple):
-    """One entry for each n-gram of each sentence, sorted by n-gram."""
-
-    grams: Ints  # numbered from 0
-    sentences: Ints
-    counts: Ints
-
-    def highest(self, counts: Ints) -> Ints:
-        """For each entry, the highest of `counts` among the entries of its n-gram."""
-        highest = np.zeros(len(self.grams), np.int64)
-        np.maximum.at(highest, self.grams, counts)
-        return highest[self.grams]
-
-    def clipped_to(self, ceilings: Ints, samples: int) -> NDArray:
-        return np.bincount(self.sentences, np.minimum(self.counts, ceilings), samples)[:samples]
-
-
 def match_references(samples: Sentences, references: Sentences, order: int = 5) -> Matches:
     require(len(samples) and len(references), "BLEU needs at least one sample and one reference")
     text, size = Numbering()([*samples, *references]), len(samples)
-    clipped = [
-        entries.clipped_to(entries.highest(entries.counts * (entries.sentences >= size)), size)
-        for entries in _count_grams(text, order)
-    ]
+    clipped = [entries.shared_with_rest(size) for entries in count_grams(text, order)]
     lengths = text.sizes[:size]
     return Matches(np.array(clipped), lengths, _closest(lengths, text.sizes[size:], skip_own=False))
 
@@ -66,29 +46,13 @@ def match_each_other(samples: Sentences, order: int = 5) -> Matches:
     """Every other sample is a reference: self-BLEU."""
     require(len(samples) > 1, "self-BLEU needs at least two samples")
     text, clipped = Numbering()(samples), []
-    for entries in _count_grams(text, order):
+    for entries in count_grams(text, order):
         best = entries.highest(entries.counts)
         is_best = entries.counts == best
         is_alone = np.bincount(entries.grams, is_best)[entries.grams] == 1
         ceilings = np.where(is_best & is_alone, entries.highest(entries.counts * ~is_best), best)
         clipped.append(entries.clipped_to(ceilings, len(samples)))
     return Matches(np.array(clipped), text.sizes, _closest(text.sizes, text.sizes, skip_own=True))
-
-
-def _count_grams(text: Numbered, order: int) -> Iterator[_Counts]:
-    """Orders 1 to `order`. An n-gram that occurs once matches nothing, so it is not extended."""
-    rows, symbols = len(text.sizes), text.ids.max(initial=0) + 1
-    sentence = np.repeat(np.arange(rows), text.sizes)
-    room = text.sizes[sentence] - text.positions()
-    starts, grams = np.arange(len(text.ids)), text.ids
-    for n in range(order):
-        if n:
-            goes_on = (room[starts] > n) & (np.bincount(grams)[grams] > 1)
-            starts = starts[goes_on]
-            longer = grams[goes_on] * symbols + text.ids[starts + n]
-            grams = np.unique(longer, return_inverse=True)[1]
-        pairs, counts = np.unique(grams * rows + sentence[starts], return_counts=True)
-        yield _Counts(pairs // rows, pairs % rows, counts)
 
 
 def _closest(lengths: Ints, among: Ints, skip_own: bool) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 from sacrebleu.metrics import BLEU, CHRF
 
 from fairseq_coopgan.errors import require
+from fairseq_coopgan.metrics.ngrams import shared_characters
 from fairseq_coopgan.metrics.rouge import UNSPACED, rouge
 
+PAIRS_AT_ONCE = 200  # so that the sorting stays in the cache
 TOKENIZERS = ("13a", "intl", "zh", "char", "none")
 
 
@@ -40,14 +43,13 @@ class PairedScorer:
         tokenize = bleu_tokenizer or _bleu_tokenizer(columns[0])
         tokenize = {"space": "none", "word": "13a"}.get(tokenize, tokenize)
         require(tokenize in TOKENIZERS, f"--tokenizer {tokenize}: choose {', '.join(TOKENIZERS)}")
-        self._corpus_metrics: dict[str, Any] = {
-            "bleu": BLEU(tokenize=tokenize, force=True, references=padded),
-            "chrf": CHRF(references=padded),
-        }
+        self._bleu: Any = BLEU(tokenize=tokenize, force=True, references=padded)
+        self._chrf: Any = CHRF()
+        self._chrf.num_refs = self._bleu.num_refs
         self._stem = stem
 
     def signature(self) -> str:
-        parts = [f"{name}|{m.get_signature()}" for name, m in self._corpus_metrics.items()]
+        parts = [f"bleu|{self._bleu.get_signature()}", f"chrf|{self._chrf.get_signature()}"]
         stem = "porter" if self._stem else "no"
         return " ".join([*parts, f"rouge|f1|stem:{stem}|version:{version('rouge-score')}"])
 
@@ -56,18 +58,36 @@ class PairedScorer:
             len(outputs) == len(self._rows),
             f"{len(outputs)} outputs for {len(self._rows)} references; they must pair line by line",
         )
-        result = {name: _sacrebleu(m, outputs) for name, m in self._corpus_metrics.items()}
+        result = {
+            "bleu": _summed_by(self._bleu, self._bleu._extract_corpus_statistics(outputs, None)),
+            "chrf": _summed_by(self._chrf, self._chrf_lines(outputs)),
+        }
         for kind, scores in rouge(outputs, self._rows, self._stem).items():
             lines = np.column_stack([scores, np.ones_like(scores)])
             result[kind] = Statistics(lines, lambda total: float(total[0] / total[1]))
         return result
 
+    def _chrf_lines(self, outputs: Sequence[str]) -> list[list[float]]:
+        """sacreBLEU's statistics for each line's best reference, counted for many at once."""
+        pairs = [(out, text) for out, row in zip(outputs, self._rows, strict=True) for text in row]
+        orders, counted = np.arange(self._chrf.char_order)[:, None], []
+        for start in range(0, len(pairs), PAIRS_AT_ONCE):
+            sides = zip(*pairs[start : start + PAIRS_AT_ONCE], strict=True)
+            ours, theirs = (["".join(text.split()) for text in side] for side in sides)
+            made, wanted = (np.maximum(0, list(map(len, s)) - orders) for s in (ours, theirs))
+            columns = [made * (wanted > 0), wanted, shared_characters(ours, theirs, len(orders))]
+            counted += np.stack(columns).T.reshape(len(ours), -1).tolist()
+        remaining = iter(counted)
+        return [
+            max(islice(remaining, len(row)), key=self._chrf._compute_f_score) for row in self._rows
+        ]
+
     def scores(self, outputs: Sequence[str]) -> dict[str, float]:
         return {name: statistics.score() for name, statistics in self.statistics(outputs).items()}
 
 
-def _sacrebleu(metric: Any, outputs: Sequence[str]) -> Statistics:
-    lines = np.array(metric._extract_corpus_statistics(outputs, None), dtype=float)
+def _summed_by(metric: Any, statistics: list[list[float]]) -> Statistics:
+    lines = np.array(statistics, dtype=float)
     return Statistics(lines, lambda total: metric._compute_score_from_stats(total.tolist()).score)
 
 

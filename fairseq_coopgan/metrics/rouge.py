@@ -20,23 +20,30 @@ class AnyScriptTokenizer:
     """Equals rouge-score's own on ASCII. In scripts without spaces a character is a word."""
 
     def __init__(self, stem: bool) -> None:
-        self._stem = functools.cache(PorterStemmer().stem) if stem else str
+        stemmed = PorterStemmer().stem if stem else str
+        self._stem = functools.cache(lambda w: stemmed(w) if len(w) > 3 and w.isascii() else w)
 
     def tokenize(self, text: str) -> list[str]:
-        words = TOKEN.findall(unicodedata.normalize("NFC", text).lower())
-        return [self._stem(word) if len(word) > 3 and word.isascii() else word for word in words]
+        return list(map(self._stem, TOKEN.findall(unicodedata.normalize("NFC", text).lower())))
 
 
 def rouge(
     outputs: Sequence[str], references: Sequence[Sequence[str]], stem: bool
 ) -> dict[str, NDArray[np.float64]]:
     """Each line's F1, from 0 to 100, against the best of its references."""
-    scorer = RougeScorer(list(KINDS), tokenizer=AnyScriptTokenizer(stem))
-    lines = [
-        scorer.score_multi([_sentence_a_line(text) for text in texts], _sentence_a_line(output))
-        for output, texts in zip(outputs, references, strict=True)
-    ]
-    return {kind: np.array([100.0 * line[kind].fmeasure for line in lines]) for kind in KINDS}
+    tokenizer = AnyScriptTokenizer(stem)
+    whole, by_sentence = (RougeScorer(k, tokenizer=tokenizer) for k in (KINDS[:3], KINDS[3:]))
+
+    def scores(output: str, reference: str) -> list[float]:
+        pair = _sentence_a_line(reference), _sentence_a_line(output)
+        found = list(whole.score(*pair).values())
+        # Between single sentences, Lsum is L.
+        found += by_sentence.score(*pair).values() if "\n" in "".join(pair) else found[-1:]
+        return [100.0 * score.fmeasure for score in found]
+
+    pairs = zip(outputs, references, strict=True)
+    lines = [np.max([scores(output, text) for text in texts], axis=0) for output, texts in pairs]
+    return dict(zip(KINDS, np.transpose(lines), strict=True))
 
 
 def _sentence_a_line(text: str) -> str:

@@ -2,6 +2,8 @@ import random
 
 import pytest
 import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 from scipy import stats
 
@@ -10,6 +12,7 @@ from fairseq_coopgan.metrics.paired import PairedScorer
 from fairseq_coopgan.metrics.significance import compare
 
 REFERENCES = grammar.sentences(60)
+TEXT = st.lists(st.sampled_from(["a ", "b ", "ab", ". ", "🙂"]), max_size=12).map("".join)
 
 
 def damaged(rate, seed):
@@ -30,6 +33,16 @@ def test_scores_equal_the_libraries_with_a_varying_number_of_references():
     ]
     for kind in lines[0]:
         assert scores[kind] == pytest.approx(100 * sum(line[kind].fmeasure for line in lines) / 60)
+
+
+@given(st.lists(st.tuples(TEXT, TEXT.filter(str.strip)), min_size=1, max_size=5))
+def test_chrf_and_lsum_equal_the_libraries_on_any_text(pairs):
+    outputs, references = map(list, zip(*pairs, strict=True))
+    scores = PairedScorer([references]).scores(outputs)
+    assert scores["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, [references]).score)
+    split = [[text.replace(". ", ".\n") for text in pair] for pair in pairs]
+    lines = [RougeScorer(["rougeLsum"], True).score(b, a)["rougeLsum"].fmeasure for a, b in split]
+    assert scores["rougeLsum"] == pytest.approx(100 * sum(lines) / len(lines))
 
 
 @pytest.mark.parametrize(
