@@ -26,9 +26,9 @@ train mle "${T5[@]}" --criterion cross_entropy --lr 0.0005 --lr-scheduler polyno
   --best-checkpoint-metric bleu
 train disc "${GCN[@]}" --gcn-freeze-generator --finetune-from-model mle/checkpoint_best.pt \
   --max-update 200
-for proposal in mcts generator; do  # the same five minutes for each
+for proposal in mcts generator; do  # the same three minutes for each
   train "gcn_$proposal" "${GCN[@]}" --gcn-proposal "$proposal" --lr 0.00002 \
-    --finetune-from-model disc/checkpoint_best.pt --stop-time-hours 0.0833
+    --finetune-from-model disc/checkpoint_best.pt --stop-time-hours 0.05
 done
 
 row mle_beam mle/checkpoint_best.pt

@@ -4,9 +4,7 @@ import argparse
 import functools
 import importlib
 import os
-import sys
 import types
-import warnings
 from typing import Any
 
 import numpy as np
@@ -33,7 +31,6 @@ def apply() -> None:
     allow_checkpoint_types()
     broadcast_objects_with_torch()
     turn_off_encoder_fast_path()
-    silence_deprecations()
 
 
 def find_the_installed_plugin() -> None:
@@ -114,14 +111,3 @@ def drop_fast_path_parameters(model: torch.nn.Module) -> None:
         if isinstance(layer, TransformerEncoderLayerBase):
             for name in FAST_PATH_PARAMETERS:
                 layer._parameters.pop(name, None)
-
-
-def silence_deprecations() -> None:
-    """Every command would open with notices about fairseq's own use of hydra and torch."""
-    if sys.warnoptions:
-        return
-    warnings.filterwarnings("ignore", module=r"hydra\.experimental\.")
-    warnings.filterwarnings("ignore", r"\s*The (strict flag|version_base)|(?s:.*)@package _group_")
-    warnings.filterwarnings("ignore", r"(?s:.*)is validated against ConfigStore schema")
-    warnings.filterwarnings("ignore", category=FutureWarning, module=r"fairseq\.")
-    warnings.filterwarnings("ignore", "'pin_memory' argument is set as true but no accelerator")

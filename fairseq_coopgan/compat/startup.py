@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import sys
+import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -23,6 +24,7 @@ def _repair_after_loading(loader: Any) -> None:
     execute = loader.exec_module
 
     def exec_module(module: ModuleType) -> None:
+        silence_deprecations()
         execute(module)
         from fairseq_coopgan.compat import repairs
 
@@ -55,3 +57,17 @@ def allow_mutable_defaults() -> None:
             kind.__hash__ = None
 
     module._get_field = lenient_get_field
+
+
+def silence_deprecations() -> None:
+    """Every command would open with notices about fairseq's own use of hydra and torch."""
+    if sys.warnoptions:
+        return
+    warnings.filterwarnings("ignore", module=r"hydra\.experimental\.")
+    warnings.filterwarnings("ignore", r"\s*The (strict flag|version_base)|(?s:.*)@package _group_")
+    warnings.filterwarnings("ignore", r"(?s:.*)is validated against ConfigStore schema")
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"fairseq\.")
+    warnings.filterwarnings(
+        "ignore", "`torch.jit.script` is deprecated|Support for mismatched key_padd"
+    )
+    warnings.filterwarnings("ignore", "'pin_memory' argument is set as true but no accelerator")

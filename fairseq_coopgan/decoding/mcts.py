@@ -15,6 +15,7 @@ from fairseq_coopgan.errors import require
 
 LOGITS_AT_ONCE = 1 << 24
 FIRST_ROOM = 32
+MAX_ROUNDS_TIMES_LENGTH = 20_000_000
 CALL_ROWS = int(__import__("os").environ.get("CR", 128))
 
 
@@ -34,6 +35,10 @@ def mcts(
     unfinished, with g = 0, at the first token that the search could not have chosen.
     `call_rows` is the width of model call to aim for by guessing. It never changes the result.
     """
+    require(
+        settings.rounds * rules.width <= MAX_ROUNDS_TIMES_LENGTH,
+        f"--mcts-rounds times the output length is past {MAX_ROUNDS_TIMES_LENGTH:,}",
+    )
     forced = np.full(uniforms.shape, FREE) if forced is None else forced
     tree = _planted(generator, discriminator, rules, inputs, settings)
     running = len(inputs)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairseq_coopgan.models.attention import Attention, TransformerCache
 from fairseq_coopgan.models.cache import NodeCache
@@ -11,6 +11,12 @@ from fairseq_coopgan.models.network import Encoded
 
 
 class Gpt2(HubNetwork):
+    def __init__(self, model: Any, pad: int, eos: int) -> None:
+        super().__init__(model, pad, eos)
+        if model.config.activation_function == "gelu_new":  # the same function in one operation
+            for block in model.transformer.h:
+                block.mlp.act = nn.GELU("tanh")
+
     def encode(self, source: Tensor | None) -> None:
         return None
 

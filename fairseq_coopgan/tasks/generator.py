@@ -20,13 +20,11 @@ from fairseq_coopgan.models.access import (
     generator_of,
     trained_discriminator,
 )
-from fairseq_coopgan.models.network import Network, padded_on
+from fairseq_coopgan.models.network import padded_on
+from fairseq_coopgan.tasks.budget import inputs_at_once
 from fairseq_coopgan.tasks.search_options import SearchOptions
 
 Hypotheses = list[dict[str, Any]]  # of one input, best first
-TYPICAL_TREE_IN_ROUNDS = 8
-MAX_ROUNDS_TIMES_LENGTH = 20_000_000
-CPU_SAMPLING_LOGITS = 1 << 21  # a step's logits then stay in the cache
 
 
 class Inputs(NamedTuple):
@@ -80,6 +78,12 @@ class SearchGenerator:
         constraints: Any = None,
     ) -> list[Hypotheses]:
         inputs = self._inputs(sample, prefix_tokens, constraints)
+        prompt_lengths = (inputs.prompts != self.pad).sum(1).cpu().numpy()
+        require(
+            not (prompt_lengths >= np.maximum(self._max_lengths(inputs), 1)).any(),
+            f"a prompt of {prompt_lengths.max()} tokens leaves no room to go on; "
+            f"raise --max-len-b, up to this model's {self._task.positions.target - 1}",
+        )
         search = self._run_beam if self._beam else self._run_steppers
         # Longest source first: less padding, and fairseq's LSTM encoder insists on it.
         order = np.argsort(-self._source_lengths(inputs), kind="stable")
@@ -114,32 +118,26 @@ class SearchGenerator:
         return np.minimum(asked, self._task.positions.target - 1)
 
     def _inputs_at_once(self, inputs: Inputs) -> int:
-        options, symbols = self._options, len(self._task.record.target)
-        nodes = length = int(self._max_lengths(inputs).max()) + 1
-        networks, rows = [find_generator(self._models[0])], options.flags.nbest
-        if options.name == "beam":
-            rows = options.flags.beam
-        elif options.name == "mcts":
-            require(
-                options.mcts.rounds * length <= MAX_ROUNDS_TIMES_LENGTH,
-                f"--mcts-rounds times the output length is past {MAX_ROUNDS_TIMES_LENGTH:,}",
-            )
-            nodes += TYPICAL_TREE_IN_ROUNDS * options.mcts.rounds
-            networks.append(self._discriminator.body if self._discriminator else None)
-        node = sum(_node_bytes(network) for network in networks if network)
-        tree = 16 * min(options.mcts.top_k, symbols) * (options.name == "mcts")
-        each = (
-            rows * (nodes * (node + tree) + 16 * symbols)
-            + 2 * node * self._source_lengths(inputs).max()
-        )
-        fitting = options.memory // int(each)
-        if options.name == "sample" and inputs.prompts.is_cpu:
-            fitting = min(fitting, max(64, CPU_SAMPLING_LOGITS // symbols) // rows)
-        return max(1, fitting)
+        networks = [find_generator(self._models[0]), getattr(self._discriminator, "body", None)]
+        longest = int(self._source_lengths(inputs).max()), int(self._max_lengths(inputs).max()) + 1
+        symbols = len(self._task.record.target)
+        return inputs_at_once(self._options, list(filter(None, networks)), symbols, *longest)
 
     def _run_beam(self, inputs: Inputs) -> list[Hypotheses]:
         assert self._beam is not None
         source = inputs.source
+        if (
+            source is None
+            and not inputs.prompts.numel()
+            and inputs.constraints is None
+            and len(inputs.ids) > 1
+        ):
+            [first] = self._run_beam(inputs.part(np.arange(1), self.pad))  # all rows are alike
+            # fairseq-generate changes the scores in place.
+            return [
+                [{**h, "positional_scores": h["positional_scores"].clone()} for h in first]
+                for _ in inputs.ids
+            ]
         if source is None:
             source = inputs.prompts.new_full((len(inputs.ids), 1), self.eos)
         given = {"src_tokens": source, "src_lengths": (source != self.pad).sum(1)}
@@ -195,8 +193,3 @@ class SearchGenerator:
             }
             for prompt, tokens, log_p, length, score in rows
         ]
-
-
-def _node_bytes(network: Network) -> int:
-    states = network.cache(None).states
-    return math.prod(states.shape[1:]) * states.element_size()

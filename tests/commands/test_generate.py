@@ -133,6 +133,7 @@ def test_a_function_can_guide_the_search(trained):
         ),
         ("--mcts-rounds 5", "--mcts-rounds cannot be used with --search sample"),
         ("--search mcts --mcts-rounds 100000 --max-len-b 900", "is past"),
+        ("--prefix-size 5 --max-len-b 5", "leaves no room"),
         ("--num-samples 0", "--num-samples"),
         (f"--path {PAIRS[1]}", "with a source"),
         ("--path text.txt", "text.txt is"),
