@@ -17,7 +17,7 @@ train jsd "${LSTM[@]}" --criterion jsd_empirical --lr 0.005 --max-epoch 5 \
 train disc "${GCN[@]}" --gcn-freeze-generator --max-epoch 4
 
 row jsd_sample jsd/checkpoint_best.pt
-for temperature in 1 0.6 0.55 0.5 0.45 0.4; do
+for temperature in 1 0.6 0.4 0.35 0.3; do
   row "mle_t$temperature" mle/checkpoint_best.pt --temperature "$temperature"
 done
 row mcts disc/checkpoint_best.pt --search mcts

@@ -1,6 +1,7 @@
 """Score generated text for quality and diversity, or line by line against references."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -79,7 +80,7 @@ def _unpaired(args: Namespace) -> dict[str, Any]:
     def sentences(path: Path) -> list[Sequence[str]]:
         texts = [text for column in _columns([path], args.target) for text in column if text]
         require(texts, f"{path} holds no text")
-        return list(map(splitters[tokenizer], texts))
+        return [tuple(map(sys.intern, splitters[tokenizer](text))) for text in texts]
 
     samples, references = (
         sentences(args.samples),
@@ -93,7 +94,19 @@ def _unpaired(args: Namespace) -> dict[str, Any]:
     return {**scores, "copied": scores.get("copied"), "signature": signature}
 
 
+def _import_nltk_quickly() -> None:
+    """rouge-score imports all of NLTK, whose optional use of scipy would double the start-up."""
+    if "scipy" not in sys.modules:
+        modules: dict[str, Any] = sys.modules
+        modules["scipy"] = None
+        try:
+            import nltk  # noqa: F401
+        finally:
+            del modules["scipy"]
+
+
 def _paired(args: Namespace) -> dict[str, Any]:
+    _import_nltk_quickly()
     from fairseq_coopgan.data.text import read_lines
     from fairseq_coopgan.metrics.diversity import distinct_share
     from fairseq_coopgan.metrics.paired import PairedScorer

@@ -43,9 +43,16 @@ def count_grams(text: Numbered, order: int) -> Iterator[Counts]:
             goes_on = (room[starts] > n) & (np.bincount(grams)[grams] > 1)
             starts = starts[goes_on]
             longer = grams[goes_on] * symbols + text.ids[starts + n]
-            grams = np.unique(longer, return_inverse=True)[1]
+            starts, grams = _renumbered(starts, longer)
         pairs, counts = np.unique(grams * rows + sentence[starts], return_counts=True)
         yield Counts(pairs // rows, pairs % rows, counts)
+
+
+def _renumbered(starts: Ints, keys: Ints) -> tuple[Ints, Ints]:
+    """Both in the order of `keys`, which are numbered from 0. Later look-ups then run in order."""
+    order = keys.argsort()
+    keys = keys[order]
+    return starts[order], np.cumsum(np.diff(keys, prepend=keys[:1]) > 0)
 
 
 def shared_characters(firsts: list[str], seconds: list[str], order: int) -> NDArray:
