@@ -13,6 +13,8 @@ def main() -> None:
     from benchmarks import commands, scaling, searches, training
     from benchmarks.fixtures import Fixtures
 
+    from fairseq_coopgan.compat.allocator import keep_freed_memory
+
     everything = {**searches.ALL, **training.ALL, **commands.ALL, **scaling.ALL}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(everything))
@@ -24,6 +26,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - set(everything):
         parser.error(f"unknown: {', '.join(unknown)}")
+    keep_freed_memory()  # or the baselines' times depend on what ran before them
     fixtures = Fixtures(args.data, args.runs, args.device, args.bf16)
     for name in args.names or everything:
         for row in everything[name](fixtures):

@@ -35,12 +35,17 @@ class Batch(NamedTuple):
     def is_dummy(self) -> bool:
         return "is_dummy" in self.sample
 
+    def select(self, rows: Tensor) -> "Batch":
+        given = utils.apply_to_sample(lambda tensor: tensor[rows], self.sample["net_input"])
+        columns = (None if column is None else column[rows] for column in self[:-1])
+        return Batch._make([*columns, {"net_input": given}])
+
     def features(self, model: Any) -> tuple[Any, Tensor]:
         """The model's output layer, and its input. An unknown architecture is taken whole."""
         if (network := find_generator(model)) is not None:
             return network.logits, network.features(network.encode(self.source), self.previous)
         output = model(**self.sample["net_input"])
-        return torch.nn.Identity(), model.get_normalized_probs(output, log_probs=True)
+        return torch.clone, model.get_normalized_probs(output, log_probs=True)
 
 
 class Outcome(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from fairseq import utils
 from fairseq.criterions import register_criterion
 from fairseq.dataclass import ChoiceEnum, FairseqDataclass
 from fairseq.logging import metrics
@@ -44,13 +45,13 @@ class JsdCriterion(CoopganCriterion):
         require(cfg.jsd_n > 0, "--jsd-n must be positive")
         self._rule, self._n = BATCH_RULES.get(str(cfg.jsd_normalize)), cfg.jsd_n
         self._corrects_length = not cfg.jsd_no_length_correction
+        self._has_dropout = False
         self._train_subset = cfg.train_subset
         self._empirical: dict[Any, Empirical] = {}
 
     def train_on(self, model: Any, batch: Batch) -> Outcome:
-        """The network's body runs once, so scoring and learning see the same dropout. Its output
-        layer, most of the cost, keeps a graph only for the few rows that carry weight."""
-        logits_of, features = batch.features(model)
+        """All rows are scored without gradients, and the few that carry weight again with."""
+        logits_of, features = self._features(model, batch)
         with torch.no_grad():
             log_p = token_log_probs(logits_of, features, batch.target, batch.is_token).sum(1)
         lengths = batch.is_token.sum(1)
@@ -65,7 +66,9 @@ class JsdCriterion(CoopganCriterion):
 
         own = group.own_part(weights).to(log_p)
         rows = rows_that_count(own, weights.max().to(own))
-        kept = token_log_probs(logits_of, features[rows], batch.target[rows], batch.is_token[rows])
+        part = batch.select(rows)
+        features = features[rows] if self._has_dropout else part.features(model)[1]
+        kept = token_log_probs(logits_of, features, part.target, part.is_token)
         shares = weights / weights.sum().clamp_min(1e-300)
         means = {
             "ess": effective_sample_size(shares).nan_to_num(),
@@ -73,6 +76,20 @@ class JsdCriterion(CoopganCriterion):
             "weighted_length": shares @ (group.columns[1].double() - 1),
         }
         return Outcome(-len(weights) * (own[rows] * kept.sum(1)).sum(), -float(log_p.sum()), means)
+
+    def _features(self, model: Any, batch: Batch) -> tuple[Any, Tensor]:
+        """Both passes must see one network. So if it draws random numbers, its body runs only
+        once, with gradients, and just the output layer is run again."""
+        if not self._has_dropout:
+            before = utils.get_rng_state()
+            with torch.no_grad():
+                result = batch.features(model)
+            after = utils.get_rng_state()
+            if all(torch.equal(before[name], after[name]) for name in before):
+                return result
+            self._has_dropout = True
+            utils.set_rng_state(before)
+        return batch.features(model)
 
     def _weigh(self, scores: Tensor, lengths: Tensor) -> Tensor:
         if self._rule is None:

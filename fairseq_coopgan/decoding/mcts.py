@@ -94,7 +94,7 @@ def _judge(tree: Tree, discriminator: Stepper) -> None:
 def _store_candidates(
     tree: Tree, at: Ints, handles: Ints, logits: Tensor, rules: Rules, settings: MctsSettings
 ) -> None:
-    probs = rules.apply(logits, tree.prefixes["input"][at], tree.prefixes["depth"][at]).softmax(1)
+    probs = rules.probs(logits, tree.prefixes["input"][at], tree.prefixes["depth"][at])
     tokens, priors = likeliest(probs, tree.candidates.shape[1])
     is_candidate = priors > 0
     if settings.top_p < 1:

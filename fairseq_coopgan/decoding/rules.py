@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fairseq_coopgan.decoding.stepper import Ints, at_least_float32, on_device
@@ -43,3 +44,8 @@ class Rules:
             logits[rows] = -math.inf
             logits[rows, self.eos] = 0
         return logits
+
+    def probs(self, logits: Tensor, inputs: Ints, depths: Ints) -> Tensor:
+        """The softmax of `apply`, in the same memory."""
+        logits = self.apply(logits, inputs, depths)
+        return torch.softmax(logits, 1, out=logits)

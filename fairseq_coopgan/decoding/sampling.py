@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -31,10 +30,12 @@ def draw(weights: Tensor, uniforms: Tensor) -> Tensor:
 
     A running sum over V is slow, so a block is found first, and then an entry in it.
     """
-    rows = len(weights)
-    blocks = F.pad(weights, (0, -weights.shape[1] % BLOCK)).view(rows, -1, BLOCK)
-    block, rest = _invert(blocks.sum(2), uniforms[:, None])
-    entry, _ = _invert(blocks[torch.arange(rows, device=block.device), block[:, 0]], rest)
+    rows, size = weights.shape
+    whole, last = weights.split([size - size % BLOCK, size % BLOCK], 1)
+    masses = torch.cat([whole.view(rows, size // BLOCK, BLOCK).sum(2), last.sum(1, True)], 1)
+    block, rest = _invert(masses, uniforms[:, None])
+    entries = block * BLOCK + torch.arange(BLOCK, device=block.device)
+    entry, _ = _invert(weights.gather(1, entries.clamp_max(size - 1)) * (entries < size), rest)
     return (block * BLOCK + entry)[:, 0]
 
 
@@ -63,7 +64,7 @@ def sample(
     rows, step, made = np.arange(len(inputs)), generator.start(inputs), []
     for depth in range(rules.width):
         made.append(step.nodes)
-        probs = rules.apply(step.scores, inputs[rows], np.full(len(rows), depth)).softmax(1)
+        probs = rules.probs(step.scores, inputs[rows], np.full(len(rows), depth))
         kept = weights = nucleus.truncate(probs)
         if from_p is not None:
             weights = torch.where(on_device(from_p[rows, None], probs), probs, kept)

@@ -1,5 +1,6 @@
 """log p of given tokens, without ever holding all logits at once."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +11,8 @@ from torch import Tensor
 from fairseq_coopgan.decoding.rules import Rules
 from fairseq_coopgan.decoding.stepper import Ints, at_least_float32
 from fairseq_coopgan.models.network import Encoded, Network
+
+LOG2_E = math.log2(math.e)
 
 
 def previous_tokens(tokens: Tensor, eos: int, pad: int) -> Tensor:
@@ -25,19 +28,40 @@ def token_log_probs(
     rules: Rules | None = None,
     inputs: Ints | None = None,
 ) -> Tensor:
-    """[B, T], and 0 where not `is_token`. With `rules`, row b is an output for `inputs[b]`."""
-    size = max(64, 2 * features.shape[-1]) if features.is_cpu else 4096  # stay in the CPU's cache
-    chunks = zip(features[is_token].split(size), tokens[is_token].split(size), strict=True)
-    rows, depths = np.nonzero(is_token.cpu().numpy()) if rules else (None, None)
+    """[B, T], and 0 where not `is_token`. With `rules`, row b is an output for `inputs[b]`.
+
+    `logits_of` must return a new tensor.
+    """
+    features, targets = features[is_token], tokens[is_token]
+    size = max(128, 2 * features.shape[-1]) if features.is_cpu else 4096  # stay in the CPU's cache
+    rows, depths = np.nonzero(is_token.cpu().numpy())
+
+    def logits(span: slice, chunk: Tensor) -> Tensor:
+        found = at_least_float32(logits_of(chunk))
+        return (
+            found
+            if rules is None or inputs is None
+            else rules.apply(found, inputs[rows[span]], depths[span])
+        )
+
     parts = []
-    for index, (chunk, targets) in enumerate(chunks):
-        logits = at_least_float32(logits_of(chunk))
-        if rules and inputs is not None and rows is not None and depths is not None:
-            span = slice(index * size, (index + 1) * size)
-            logits = rules.apply(logits, inputs[rows[span]], depths[span])
-        parts.append(-F.cross_entropy(logits, targets, reduction="none"))
+    for index, chunk in enumerate(features.split(size)):
+        span = slice(index * size, (index + 1) * size)
+        part = None
+        if chunk.is_cpu and not torch.is_grad_enabled():
+            part = _log_probs_in_place(logits(span, chunk), targets[span])
+        if part is None:
+            part = -F.cross_entropy(logits(span, chunk), targets[span], reduction="none")
+        parts.append(part)
     log_p = torch.cat(parts)
     return log_p.new_zeros(tokens.shape).masked_scatter(is_token, log_p)
+
+
+def _log_probs_in_place(logits: Tensor, targets: Tensor) -> Tensor | None:
+    """In half the time of a softmax. None on overflow: in float32, for a log p below -88."""
+    own = logits.gather(1, targets[:, None])
+    inverse_p = torch.add(own * -LOG2_E, logits, alpha=LOG2_E, out=logits).exp2_().sum(1)
+    return -inverse_p.log() if inverse_p.max() < math.inf else None
 
 
 def sequence_log_probs(

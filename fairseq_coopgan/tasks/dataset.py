@@ -31,7 +31,7 @@ class Side:
 
     def __getitem__(self, index: int) -> Tensor:
         row = self.rows[index]
-        return row if len(row) <= self.limit else torch.cat([row[: self.limit - 1], row[-1:]])
+        return row if row.numel() <= self.limit else torch.cat([row[: self.limit - 1], row[-1:]])
 
 
 class Order(enum.Enum):

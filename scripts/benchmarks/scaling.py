@@ -7,7 +7,8 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.fixtures import Fixtures
-from benchmarks.timing import PLUGIN, Row, command, timed
+from benchmarks.searches import rows_a_token
+from benchmarks.timing import PLUGIN, Row, command, median_time
 from fairseq_coopgan.data.text import write_lines
 from fairseq_coopgan.models.cache import NodeCache
 
@@ -54,23 +55,24 @@ def scaling(fixtures: Fixtures) -> Iterator[Row]:
     ):
         generator, base = fixtures.load(checkpoint), None
         jobs = {
-            "": (20, 10, 8),
-            "rounds": (200, 10, 8),
-            "length": (20, 100, 8),
-            "batch": (20, 10, 80),
+            "": (20, 30, 8),
+            "rounds": (200, 30, 8),
+            "length": (20, 300, 8),
+            "batch": (20, 30, 80),
         }
         for name, (rounds, length, rows) in jobs.items():
-            options = {"mcts_rounds": rounds, "min_len": length, "max_len_b": 3 + length}
+            options = {"mcts_rounds": rounds, "min_len": length, "max_len_b": 4 + length}
 
             def search(
                 generator: Any = generator, rows: int = rows, options: Any = options
             ) -> None:
                 generator.generate(prompts[:rows], search="mcts", **options)
 
-            megabytes, seconds = _search_megabytes(search), timed(search)
-            base = base or (seconds, megabytes)
+            seconds, megabytes = median_time(search, repeats=1), _search_megabytes(search)
+            calls = sum(rows_a_token(search, 1).values())
+            base = base or (seconds, megabytes, calls)
             if name:
-                more = {"memory_ratio": megabytes / base[1]}
+                more = {"memory_ratio": megabytes / base[1], "model_calls_ratio": calls / base[2]}
                 yield Row(f"{model}, 10 x the {name}", seconds, "the base job", base[0], more)
 
 

@@ -33,7 +33,7 @@ def _plain(fixtures: Fixtures) -> float:
 def jsd_update(fixtures: Fixtures) -> Iterator[Row]:
     flags = f"--criterion jsd_empirical --finetune-from-model {fixtures.small_lstm()}"
     yield Row(
-        "LSTM 32, 64 x 20", update_seconds(fixtures, "oracle", flags, 40), PLAIN, _plain(fixtures)
+        "LSTM 32, 64 x 20", update_seconds(fixtures, "oracle", flags, 100), PLAIN, _plain(fixtures)
     )
 
 

@@ -8,6 +8,7 @@ import torch
 from fairseq.logging import metrics
 from support.building import LSTM, build, gradient
 from support.commands import write
+from torch.nn.functional import cross_entropy
 
 from fairseq_coopgan.cli.main import main
 from fairseq_coopgan.objectives import jsd
@@ -74,6 +75,20 @@ def test_validation_reports_the_definition_over_several_batches(folder):
             built.criterion.reduce_metrics([log])
     expected = math.log(-half_v(built).item())
     assert meters.get_smoothed_values()["log_jsd_gap"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_with_dropout_the_weights_and_the_gradient_come_from_one_network(folder):
+    flags = "--criterion jsd_empirical --jsd-n 4 --jsd-no-length-correction --dropout 0.5"
+    built = build(folder, f"--arch coopgan_lstm {LSTM} {flags}")
+    sample = built.batch(range(8))
+    torch.manual_seed(3)
+    logits = built.model(**sample["net_input"])[0].transpose(1, 2)
+    scores = -cross_entropy(logits, sample["target"], ignore_index=1, reduction="none").sum(1)
+    (-jsd.softmax_weights(scores.detach(), 4) @ scores).backward()
+    expected = gradient(built.model.parameters())
+    for _ in range(2):  # before and after the criterion has noticed the dropout
+        torch.manual_seed(3)
+        torch.testing.assert_close(criterion_gradient(built), expected)
 
 
 @pytest.mark.parametrize("name", ["softmax", "raw", "minmax"])
