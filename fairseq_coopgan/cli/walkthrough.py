@@ -67,7 +67,7 @@ ROWS: dict[str, tuple[str, dict[str, Any]]] = {
         {"search": "mcts", "disc_constant": True},
     ),
     "MLE, MCTS with the trained D": ("disc/checkpoint_best.pt", {"search": "mcts"}),
-    "JSD, sampled": ("jsd/checkpoint_best.pt", {}),
+    "JSD, sampled": ("jsd/checkpoint_last.pt", {}),
     "GCN, sampled": ("gcn/checkpoint_last.pt", {}),
     "GCN, MCTS with the trained D": ("gcn/checkpoint_last.pt", {"search": "mcts"}),
 }
