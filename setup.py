@@ -44,8 +44,8 @@ setup(
         "tqdm",
     ],
     extras_require={
-        "bench": ["fast-bleu", "transformers>=5.27,<6"],
-        "hf": ["transformers>=5.27,<6"],
+        "bench": ["fast-bleu", "transformers>=5.20,<6"],
+        "hf": ["transformers>=5.20,<6"],
         "test": ["pytest", "pytest-xdist", "hypothesis", "nltk", "ruff", "mypy"],
     },
     entry_points={"console_scripts": ["coopgan = fairseq_coopgan.cli.main:main"]},

@@ -16,7 +16,7 @@ from fairseq_coopgan.errors import require
 LOGITS_AT_ONCE = 1 << 24
 FIRST_ROOM = 32
 MAX_ROUNDS_TIMES_LENGTH = 20_000_000
-CALL_ROWS = 128  # the best of 1 to 1,024 on a CPU, for models from an LSTM to T5
+CALL_ROWS = 128  # on a CPU, Transformers gain nothing from wider calls
 
 
 def mcts(
