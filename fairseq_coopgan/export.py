@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from fairseq_coopgan.api import Generator, load
 from fairseq_coopgan.atomic import published
-from fairseq_coopgan.data.folder import Folder
+from fairseq_coopgan.data.folder import OWN_LANGUAGES, Folder
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.architectures import CoopganHubModel, CoopganLstmModel
 from fairseq_coopgan.tasks.record import languages_of
@@ -86,7 +86,7 @@ def _for_fairseq(generator: Generator, folder: Path, out: Path) -> str:
 
 def _languages(task_cfg: Any) -> tuple[str, str]:
     source, target = languages_of(task_cfg)
-    return source or "src", target or "tgt"
+    return source or OWN_LANGUAGES[0], target or OWN_LANGUAGES[1]
 
 
 def _stock_task(

@@ -20,6 +20,7 @@ from fairseq_coopgan.errors import UserError, require
 FORMAT_VERSION = 1
 MANIFEST = "coopgan.json"
 Languages = tuple[str, str]
+OWN_LANGUAGES = ("src", "tgt")  # what `coopgan prepare` calls the two sides
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Folder:
         if (path / "dict.txt").exists():
             return cls(path, None)
         if (path / MANIFEST).exists():
-            return cls(path, ("src", "tgt"))
+            return cls(path, OWN_LANGUAGES)
         pairs = {file.name.split(".")[1] for file in path.glob("*.*-*.*.idx")}
         require(
             len(pairs) == 1 and next(iter(pairs)).count("-") == 1,

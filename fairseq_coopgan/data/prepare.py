@@ -9,7 +9,7 @@ import numpy as np
 
 from fairseq_coopgan.atomic import published
 from fairseq_coopgan.data.examples import Examples, Layout
-from fairseq_coopgan.data.folder import MANIFEST, Folder
+from fairseq_coopgan.data.folder import MANIFEST, OWN_LANGUAGES, Folder
 from fairseq_coopgan.data.hub import hub_vocabulary
 from fairseq_coopgan.data.numbering import Numbered, Numbering
 from fairseq_coopgan.data.splits import carve, without_blanks
@@ -98,7 +98,7 @@ def prepare(
 
     with published(out) as draft:
         draft.mkdir()
-        folder = Folder(draft, ("src", "tgt") if layout.has_source else None)
+        folder = Folder(draft, OWN_LANGUAGES if layout.has_source else None)
         folder.write_vocabulary(vocabulary, [counts.get(s, 0) for s in vocabulary.symbols])
         for name, split in splits.items():
             sides = {s: Numbered(final_ids[ids], sizes) for s, (ids, sizes) in split.sides.items()}

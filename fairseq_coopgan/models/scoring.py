@@ -34,15 +34,14 @@ def token_log_probs(
     """
     features, targets = features[is_token], tokens[is_token]
     size = max(128, 2 * features.shape[-1]) if features.is_cpu else 4096  # stay in the CPU's cache
-    rows, depths = np.nonzero(is_token.cpu().numpy())
+    if rules is not None:
+        assert inputs is not None
+        rows, depths = np.nonzero(is_token.cpu().numpy())
+        token_inputs = inputs[rows]
 
     def logits(span: slice, chunk: Tensor) -> Tensor:
         found = at_least_float32(logits_of(chunk))
-        return (
-            found
-            if rules is None or inputs is None
-            else rules.apply(found, inputs[rows[span]], depths[span])
-        )
+        return found if rules is None else rules.apply(found, token_inputs[span], depths[span])
 
     parts = []
     for index, chunk in enumerate(features.split(size)):

@@ -39,7 +39,6 @@ def assemble(task: Any, cfg: Any, from_checkpoint: bool) -> Any:
 
 
 def _generator_model(task: Any, cfg: Any, from_checkpoint: bool) -> Any:
-    require(cfg is not None, "name an architecture, such as --arch coopgan_lstm")
     kind = models.ARCH_MODEL_REGISTRY.get(cfg._name, object)
     if issubclass(kind, FairseqLanguageModel if task.has_source else FairseqEncoderDecoderModel):
         others = "lstm or transformer" if task.has_source else "lstm_lm or transformer_lm"

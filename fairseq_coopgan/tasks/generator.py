@@ -33,6 +33,11 @@ class Inputs(NamedTuple):
     prompts: Tensor  # [I, P], padded on the right; an EOS in one ends the output there
     constraints: Tensor | None = None
 
+    @property
+    def are_alike(self) -> bool:
+        """Only their randomness tells them apart."""
+        return self.source is None and not self.prompts.numel() and self.constraints is None
+
     def part(self, rows: Ints, pad: int) -> "Inputs":
         source = None if self.source is None else self.source[rows]
         if source is not None:
@@ -126,13 +131,8 @@ class SearchGenerator:
     def _run_beam(self, inputs: Inputs) -> list[Hypotheses]:
         assert self._beam is not None
         source = inputs.source
-        if (
-            source is None
-            and not inputs.prompts.numel()
-            and inputs.constraints is None
-            and len(inputs.ids) > 1
-        ):
-            [first] = self._run_beam(inputs.part(np.arange(1), self.pad))  # all rows are alike
+        if inputs.are_alike and len(inputs.ids) > 1:
+            [first] = self._run_beam(inputs.part(np.arange(1), self.pad))
             # fairseq-generate changes the scores in place.
             return [
                 [{**h, "positional_scores": h["positional_scores"].clone()} for h in first]
@@ -153,8 +153,8 @@ class SearchGenerator:
             axis=1
         )
         rules = self._task.rules(limits, flags.min_len, flags.temperature, flags.unkpen)
-        is_alike = inputs.source is None and not prompts.size  # then all rows share one root
-        rows = (np.arange(len(inputs.ids)) * (not is_alike)).repeat(flags.nbest)
+        # Rows that are alike share one root.
+        rows = (np.arange(len(inputs.ids)) * (not inputs.are_alike)).repeat(flags.nbest)
         keys = keys_for(options.seed, inputs.ids[:, None], np.arange(flags.nbest)).flatten()
         noise = uniforms(keys, rules.width)
 
