@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from fairseq import checkpoint_utils, utils
+from fairseq import checkpoint_utils
 from fairseq.data import encoders
 from fairseq.dataclass.configs import GenerationConfig
 
@@ -18,15 +18,13 @@ from fairseq_coopgan.data.folder import Folder
 from fairseq_coopgan.decoding.text_guide import Guide
 from fairseq_coopgan.errors import UserError, require
 from fairseq_coopgan.models.access import evaluating, trained_discriminator
-from fairseq_coopgan.models.scoring import token_log_probs
-from fairseq_coopgan.tasks.config import BACKUPS, PICKS, SEARCHES, CoopganConfig
+from fairseq_coopgan.tasks.config import CHOICES, CoopganConfig
 from fairseq_coopgan.tasks.dataset import Order, Side, TextDataset
 from fairseq_coopgan.tasks.model_task import ModelTask
 from fairseq_coopgan.tasks.record import Record, languages_of
 
 ROWS_AT_ONCE, TOKENS_AT_ONCE = 12_000, 8_192
-SEARCH_OPTIONS = ("search", "mcts_", "disc_", "seed")
-CHOICES = {"search": SEARCHES, "mcts_pick": PICKS, "mcts_backup": BACKUPS}
+SEARCH_OPTIONS = ("search", "mcts_", "smc_", "das_", "rerank_", "disc_", "seed")
 PathLike = str | os.PathLike[str]
 
 
@@ -78,7 +76,7 @@ class Generator:
 
         `options` are the flags of fairseq-generate, as in `search="mcts", mcts_rounds=20`. With
         `nbest=n`, each input has n outputs in a row. `guide` maps a list of texts to scores from
-        0 to 1, and takes the discriminator's place in MCTS.
+        0 to 1, and takes the discriminator's place in the search, which is then MCTS by default.
         """
         task = self.task
         if inputs is None:
@@ -112,7 +110,7 @@ class Generator:
         limit = max(TOKENS_AT_ONCE, int(dataset.sizes.max(initial=0)))
         with evaluating(self.model):
             for ids in dataset.batch_by_size(dataset.ordered_indices(), max_tokens=limit):
-                batch = Batch.of(self._batch(dataset, ids), self.task.dictionary.pad())
+                batch = Batch.of(self._batch(dataset, ids), self.task)
                 score = self._log_p if by == "generator" else self._realness
                 scores[batch.ids.cpu()] = score(batch).double().cpu()
         return scores.tolist()
@@ -134,7 +132,7 @@ class Generator:
         return task.text_dataset(given, targets, Order.BY_LENGTH)
 
     def _log_p(self, batch: Batch) -> torch.Tensor:
-        return token_log_probs(*batch.features(self.model), batch.target, batch.is_token).sum(1)
+        return batch.log_p(*batch.features(self.model))
 
     def _realness(self, batch: Batch) -> torch.Tensor:
         discriminator = trained_discriminator(self.model)
@@ -142,9 +140,7 @@ class Generator:
         return discriminator(encoded, batch.target, batch.is_token)[:, -1].sigmoid()
 
     def _batch(self, dataset: TextDataset, ids: Any) -> dict[str, Any]:
-        sample = dataset.collater([dataset[i] for i in ids])
-        device = next(self.model.parameters()).device
-        return utils.apply_to_sample(lambda tensor: tensor.to(device), sample)
+        return dataset.batch(ids, next(self.model.parameters()).device)
 
 
 def _as_list(texts: Sequence[str] | str) -> list[str]:

@@ -13,7 +13,7 @@ from fairseq_coopgan.api import Generator, load
 from fairseq_coopgan.atomic import published
 from fairseq_coopgan.data.folder import OWN_LANGUAGES, Folder
 from fairseq_coopgan.errors import require
-from fairseq_coopgan.models.architectures import CoopganHubModel, CoopganLstmModel
+from fairseq_coopgan.models.architectures import LEAKGAN, CoopganHubModel, CoopganLstmModel
 from fairseq_coopgan.tasks.record import languages_of
 from fairseq_coopgan.tasks.selection import FIRST_BATCH
 
@@ -43,6 +43,8 @@ def _for_fairseq(generator: Generator, folder: Path, out: Path) -> str:
     """The folder holds model.pt and the dictionaries."""
     record, cfg = generator.task.record, generator.cfg
     require(record.target.tokenizer.kind != "hf", "stock fairseq cannot number symbols as hf: does")
+    require(cfg.model._name != LEAKGAN, f"{LEAKGAN} cannot run without its discriminator")
+    require(not record.target.fixed_length, "stock fairseq cannot hold a model to a fixed length")
     languages = _languages(cfg.task) if record.source else None
     for side, vocabulary in enumerate((record.source, record.target)):
         if vocabulary is not None:

@@ -5,6 +5,7 @@ import torch
 from hypothesis import settings
 from support.commands import train
 from support.corpora import make_folders
+from support.tiny_space import make_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -44,3 +45,8 @@ def trained(folders):
         flags = f"--criterion gcn_cooperative {start} --disc-warmup 15 --max-update 20 --lr 0.001"
         train(folders, name, f"{name}_gcn", flags)
     return folders
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return make_folder(tmp_path_factory.mktemp("tiny"))

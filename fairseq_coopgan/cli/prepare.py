@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--min-count", type=int, default=1, help="rarer symbols become <unk> (1)")
     add("--max-length", type=int, default=256, help="most tokens of a target (256)")
     add("--max-source-length", type=int, default=512, help="most tokens of a source (512)")
+    add("--fixed-length", type=int, metavar="T", help="every target has T tokens, and no EOS")
     add("--seed", type=int, default=1, help="for carving splits (1)")
 
 

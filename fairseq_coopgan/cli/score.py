@@ -14,7 +14,8 @@ from fairseq_coopgan.errors import require
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("samples", type=Path, help="one text a line")
-    add("--refs", type=Path, nargs="+", required=True, metavar="FILE", help="real text")
+    add("--refs", type=Path, nargs="+", metavar="FILE", help="real text")
+    add("--oracle", type=Path, metavar="FILE", help="an oracle's .npz file, for NLL_oracle")
     add("--target", metavar="TEMPLATE", help="the text in JSON, CSV or TSV references: '{text}'")
     add("--json", action="store_true", help="print one JSON object")
     add("--tokenizer", help="space (the default), word or char; with --paired, one of sacreBLEU's")
@@ -26,9 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    for flag in ("train", "smooth") if args.paired else ("baseline", "no_stem"):
+    for flag in ("train", "smooth", "oracle") if args.paired else ("baseline", "no_stem"):
         word = "without" if args.paired else "with"
         require(not getattr(args, flag), f"--{flag.replace('_', '-')} works only {word} --paired")
+    require(args.refs or args.oracle, "name the real text with --refs, or an oracle with --oracle")
     result = _paired(args) if args.paired else _unpaired(args)
     if args.json:
         print(json.dumps(result))
@@ -82,15 +84,20 @@ def _unpaired(args: Namespace) -> dict[str, Any]:
         require(texts, f"{path} holds no text")
         return [tuple(map(sys.intern, splitters[tokenizer](text))) for text in texts]
 
-    samples, references = (
-        sentences(args.samples),
-        [s for path in args.refs for s in sentences(path)],
-    )
+    samples = sentences(args.samples)
+    references = [sentence for path in args.refs or () for sentence in sentences(path)]
     scores = score_unpaired(samples, references, args.train and sentences(args.train), args.smooth)
     signature = (
         f"samples:{len(samples)}|refs:{len(references)}|tok:{tokenizer}"
         f"|smooth:{'method1' if args.smooth else 'none'}|version:{version('fairseq_coopgan')}"
     )
+    if args.oracle:
+        from fairseq_coopgan.metrics.oracle import Oracle
+
+        oracle = Oracle.load(args.oracle)
+        rows = oracle.parse(_columns([args.samples], args.target)[0], args.samples)
+        scores = {"nll_oracle": float(oracle.nll(rows).mean()), **scores}
+        signature += f"|oracle:{oracle.fingerprint()}"
     return {**scores, "copied": scores.get("copied"), "signature": signature}
 
 

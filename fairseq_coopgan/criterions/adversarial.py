@@ -1,6 +1,7 @@
 """The one adversarial loop. A method is a sampler, a weighting rule and a source of negatives."""
 
-from dataclasses import dataclass, field
+import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Optional
 
 import numpy as np
@@ -10,7 +11,7 @@ from fairseq.dataclass import FairseqDataclass
 from torch import Tensor
 
 from fairseq_coopgan.criterions import workers
-from fairseq_coopgan.criterions.base import Batch, CoopganCriterion, Outcome, rows_that_count
+from fairseq_coopgan.criterions.base import Batch, CoopganCriterion, Outcome
 from fairseq_coopgan.decoding.noise import keys_for
 from fairseq_coopgan.decoding.proposals import Proposal, Request, propose_generator
 from fairseq_coopgan.decoding.stepper import Ints, Stepper, on_device
@@ -19,179 +20,176 @@ from fairseq_coopgan.metrics.diversity import distinct_share
 from fairseq_coopgan.models.access import evaluating, generator_of
 from fairseq_coopgan.models.discriminator import Discriminator
 from fairseq_coopgan.models.network import Encoded, select
-from fairseq_coopgan.models.scoring import sequence_log_probs
-from fairseq_coopgan.objectives import cooperative
+from fairseq_coopgan.models.scoring import network_log_probs
+from fairseq_coopgan.objectives import discrimination
+from fairseq_coopgan.tasks.config import option
 
-NEGATIVES, PROPOSALS, VALIDATION = range(3)  # independent streams of randomness
+NEGATIVES, PROPOSALS, VALIDATION, EXTRA_ROWS = range(4)  # independent streams of randomness
 
 
 @dataclass
 class AdversarialConfig(FairseqDataclass):
-    disc_arch: Optional[str] = field(
-        default=None,
-        metadata={
-            "help": "a new discriminator: `generator` starts as a copy of it (the default), "
-            "`lstm` is a small network of its own, `hf:NAME` another pretrained model"
-        },
+    disc_arch: Optional[str] = option(
+        None,
+        "a new discriminator: `generator` starts as a copy of it, `lstm` is a small network of its "
+        "own, `hf:NAME` another pretrained model, `conv` judges whole texts without a source",
     )
-    disc_dim: int = field(default=128, metadata={"help": "size of `--disc-arch lstm`"})
-    disc_warmup: int = field(
-        default=200,
-        metadata={"help": "updates that D must have had before the generator starts to learn"},
+    disc_dim: Optional[int] = option(None, "size of `--disc-arch lstm` (128) or `conv` (100)")
+    disc_warmup: int = option(
+        200, "updates that D must have had before the generator starts to learn"
     )
-    gcn_freeze_generator: bool = field(default=False, metadata={"help": "train only D"})
-    gcn_mle_weight: float = field(
-        default=0.0, metadata={"help": "weight of the references' likelihood in the loss"}
-    )
-    gcn_samples_per_source: int = field(
-        default=1, metadata={"help": "rows that the generator learns from, for each of the batch"}
+    disc_steps: int = option(1, "after that, D's updates for each of the generator")
+    gcn_freeze_generator: bool = option(False, "train only D")
+    gcn_mle_weight: float = option(0.0, "weight of the references' likelihood in the loss")
+    gcn_samples_per_source: int = option(
+        1, "rows that the generator learns from, for each of the batch"
     )
 
 
-class Players(NamedTuple):
+class Players:
     """Both networks on one batch, with dropout off."""
 
-    generator: Stepper
-    discriminator: Discriminator
-    encoded_for_discriminator: Encoded | None
+    def __init__(self, model: Any, batch: Batch) -> None:
+        network = generator_of(model)
+        self.encoded = network.encode(batch.source)
+        self.generator: Stepper = network.stepper(self.encoded)
+        self.discriminator, self._source = model.discriminator, batch.source
+        self.update = int(model.discriminator.updates)
+
+    @functools.cached_property
+    def encoded_for_discriminator(self) -> Encoded | None:
+        return self.discriminator.body.encode(self._source)
+
+    def guide(self) -> Stepper:
+        return self.discriminator.stepper(self.encoded_for_discriminator)
+
+    def verdicts(self, inputs: Ints, tokens: Ints) -> Tensor:
+        return self.discriminator.verdicts(self.encoded_for_discriminator, inputs, tokens)
 
 
-class _Weighted(NamedTuple):
+class Lesson(NamedTuple):
+    """What this worker's generator learns from: the loss is - sum `weights` log p(token)."""
+
     request: Request
-    tokens: Tensor  # [B, T]
-    weights: Tensor  # [B] this worker's, scaled for fairseq's division by the number of rows
-    rows: Tensor  # those worth a backward pass
+    tokens: Ints  # [B, T]
+    weights: Tensor  # [B, T] or [B, 1]; fairseq divides them by the rows of all workers' batches
+    rows: Ints  # those worth a backward pass
     means: dict[str, Any]
+    negatives: Proposal | None  # a row for each of the batch, if these draws serve D too
 
 
 class AdversarialCriterion(CoopganCriterion):
-    """Both networks learn in one step, so the weights come from D as it was before it."""
+    """A subclass writes `teach`.
+
+    Both networks learn in one step, so the weights come from D as it was before it.
+    """
 
     def __init__(self, cfg: AdversarialConfig, task: Any) -> None:
         super().__init__(task)
         require(hasattr(task, "rules"), "an adversarial criterion needs --task coopgan")
         require(cfg.gcn_samples_per_source > 0, "--gcn-samples-per-source must be positive")
         require(cfg.gcn_mle_weight >= 0, "--gcn-mle-weight cannot be negative")
-        self._per_source, self._mle_weight = cfg.gcn_samples_per_source, cfg.gcn_mle_weight
-        self._seed, self._eos = task.cfg.seed, task.target_dictionary.eos()
+        self.per_source, self._mle_weight = cfg.gcn_samples_per_source, cfg.gcn_mle_weight
+        self.seed, self.eos = task.cfg.seed, task.target_dictionary.eos()
 
-    def propose(self, players: Players, request: Request) -> Proposal:
-        """The sampler q^."""
+    def teach(self, players: Players, batch: Batch) -> Lesson:
         raise NotImplementedError
 
-    def weigh(self, log_importance: Tensor, log_odds: Tensor) -> Tensor:
-        """The weights of all workers' rows."""
-        raise NotImplementedError
+    def draw_negatives(self, players: Players, request: Request) -> Proposal:
+        return propose_generator(players.generator, request)
 
     def train_on(self, model: Any, batch: Batch) -> Outcome:
-        generator, discriminator = generator_of(model), model.discriminator
-        update, weighted = int(discriminator.updates), None
         with evaluating(model):
-            stepper = generator.stepper(generator.encode(batch.source))
-            if self.task.generator_learns(model):
-                # A group of one row, such as an epoch's last batch, would cancel D.
-                per_source = max(self._per_source, 2 // (len(batch.target) * workers.world_size()))
-                request = self._request(batch, per_source, PROPOSALS, update)
-                players = Players(stepper, discriminator, discriminator.body.encode(batch.source))
-                proposal = self.propose(players, request)
-                weighted = self._weigh_proposal(players, request, proposal, batch)
-            if weighted and proposal.from_p.all():
-                negatives = Proposal._make(column[::per_source] for column in proposal)
-            else:
-                negatives = propose_generator(stepper, self._request(batch, 1, NEGATIVES, update))
+            players = Players(model, batch)
+            lesson = self.teach(players, batch) if self.task.generator_learns(model) else None
+            negatives = lesson and lesson.negatives
+            if negatives is None:
+                request = self.request(batch, 1, NEGATIVES, players.update)
+                negatives = self.draw_negatives(players, request)
 
-        loss, means = self._discriminate(discriminator, batch, negatives)
-        means |= _describe(negatives, self.padding_idx)
-        if weighted:
-            loss = loss + self._generator_loss(model, batch, weighted)
-            means |= weighted.means
+        loss, means = self.discriminate(model.discriminator, batch, negatives.tokens)
+        means |= _describe(negatives, self.padding_idx, batch)
+        generator = generator_of(model)
+        if lesson:
+            loss = loss + self.generator_loss(generator, batch, lesson)
+            means |= lesson.means
         elif workers.world_size() > 1:  # `pytorch_ddp` waits for a gradient of every parameter
             loss = loss + 0 * sum(p.flatten()[0] for p in generator.parameters() if p.requires_grad)
         return Outcome(loss, None, {"loss": loss.detach() / len(batch.target), **means})
 
     def validate_on(self, model: Any, batch: Batch) -> Outcome:
-        generator = generator_of(model)
-        encoded = generator.encode(batch.source)
-        request = self._request(batch, 1, VALIDATION, update=0)
-        negatives = propose_generator(generator.stepper(encoded), request)
-        _, means = self._discriminate(model.discriminator, batch, negatives)
-        nll = -sequence_log_probs(
-            generator, encoded, batch.target, self._eos, self.padding_idx
-        ).sum()
-        return Outcome(nll, float(nll), means | _describe(negatives, self.padding_idx))
+        players = Players(model, batch)
+        negatives = self.draw_negatives(players, self.request(batch, 1, VALIDATION, update=0))
+        _, means = self.discriminate(model.discriminator, batch, negatives.tokens)
+        nll = self.reference_loss(generator_of(model), players.encoded, batch)
+        return Outcome(nll, float(nll), means | _describe(negatives, self.padding_idx, batch))
 
-    def _request(self, batch: Batch, per_source: int, stream: int, update: int) -> Request:
+    def request(self, batch: Batch, per_source: int, stream: int, update: int) -> Request:
         ids = batch.ids.cpu().numpy()
-        keys = keys_for(self._seed, stream, update, ids[:, None], np.arange(per_source)).flatten()
+        keys = keys_for(self.seed, stream, update, ids[:, None], np.arange(per_source)).flatten()
         inputs = np.zeros_like(ids) if batch.source is None else np.arange(len(ids))
         limits = np.full(inputs.max() + 1, self.task.longest_target())
         return Request(self.task.rules(limits), inputs.repeat(per_source), keys)
 
-    def _weigh_proposal(
-        self, players: Players, request: Request, proposal: Proposal, batch: Batch
-    ) -> _Weighted:
-        tokens = on_device(proposal.tokens, batch.target)
-        encoded = select(players.encoded_for_discriminator, request.inputs)
-        log_odds = players.discriminator(encoded, tokens, tokens != self.padding_idx)[:, -1]
-        is_first = np.arange(len(tokens)) < len(batch.target)  # to count the batch's own rows
-        columns = map(
-            torch.from_numpy, (proposal.log_p - proposal.log_q, proposal.from_p, is_first)
-        )
-        group = workers.Group.gather([log_odds, *columns], batch.is_dummy)
-        all_odds, log_importance, from_p, counts_as_row = group.columns
-        weights = self.weigh(log_importance, all_odds)
-        on_p = weights[from_p].sum() / weights.sum()
-        means = {
-            "ess": cooperative.effective_sample_size(weights),
-            "weight_on_p": on_p,
-            "weight_on_g": 1 - on_p,
-        }
-        own = group.own_part(weights)
-        rows = rows_that_count(own, weights.max())
-        return _Weighted(request, tokens, own * counts_as_row.sum(), rows, means)
-
-    def _generator_loss(self, model: Any, batch: Batch, weighted: _Weighted) -> Tensor:
-        generator, special = generator_of(model), (self._eos, self.padding_idx)
-        inputs: Ints = weighted.request.inputs[weighted.rows.numpy()]
+    def generator_loss(self, generator: Any, batch: Batch, lesson: Lesson) -> Tensor:
+        inputs = lesson.request.inputs[lesson.rows]
         if self._mle_weight or batch.source is None:
             everything = generator.encode(batch.source)
             encoded = select(everything, inputs)
         else:
             needed, places = np.unique(inputs, return_inverse=True)
             encoded = select(generator.encode(batch.source[needed]), places)
-        tokens = weighted.tokens[weighted.rows]
-        log_p = sequence_log_probs(
-            generator, encoded, tokens, *special, weighted.request.rules, inputs
+        tokens = on_device(lesson.tokens[lesson.rows], batch.target)
+        log_p = network_log_probs(
+            generator, encoded, tokens, self.eos, self.padding_idx, lesson.request.rules, inputs
         )
-        loss = -(weighted.weights[weighted.rows].to(log_p) * log_p).sum()
+        loss = -(lesson.weights[lesson.rows].to(log_p) * log_p).sum()
         if self._mle_weight:
-            log_p = sequence_log_probs(generator, everything, batch.target, *special)
-            loss = loss - self._mle_weight * log_p.sum()
+            loss = loss + self._mle_weight * self.reference_loss(generator, everything, batch)
         return loss
 
-    def _discriminate(
-        self, discriminator: Discriminator, batch: Batch, negatives: Proposal
+    def reference_loss(self, generator: Any, encoded: Encoded | None, batch: Batch) -> Tensor:
+        return -batch.log_p(generator.logits, generator.features(encoded, batch.previous)).sum()
+
+    def discriminate(
+        self, discriminator: Discriminator, batch: Batch, negatives: Ints
     ) -> tuple[Tensor, dict[str, Any]]:
         pad, rows = self.padding_idx, len(batch.target)
-        parts = [batch.target, on_device(negatives.tokens, batch.target)]
+        parts = [batch.target, on_device(negatives, batch.target)]
         width = max(part.shape[1] for part in parts)
         tokens = torch.cat([F.pad(part, (0, width - part.shape[1]), value=pad) for part in parts])
-        is_real, is_token = torch.arange(2 * rows, device=tokens.device) < rows, tokens != pad
         encoded = select(discriminator.body.encode(batch.source), np.tile(np.arange(rows), 2))
-        log_odds = discriminator(encoded, tokens, is_token)
-        loss = cooperative.discriminator_loss(log_odds, is_real, is_token)
+        features = discriminator.features(encoded, tokens, tokens != pad)
+        is_judged = tokens[:, : features.shape[1]] != pad
+        is_real = torch.arange(2 * rows, device=tokens.device) < rows
+        loss, log_odds = self.discriminator_loss(discriminator, features, is_real, is_judged)
+        correct = discrimination.correct_verdicts(log_odds[:, -1].detach(), is_real)
         return loss, {
-            "disc_loss": loss.detach() / is_token.sum(),
-            "disc_accuracy": cooperative.correct_verdicts(log_odds[:, -1].detach(), is_real)
-            / (2 * rows),
+            "disc_loss": loss.detach() / is_judged.sum(),
+            "disc_accuracy": correct / (2 * rows),
         }
 
+    def discriminator_loss(
+        self, discriminator: Discriminator, features: Tensor, is_real: Tensor, is_judged: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The loss, and the log-odds. The real rows come first, and then their negatives."""
+        log_odds = discriminator.log_odds(features, is_judged)
+        return discrimination.discriminator_loss(log_odds, is_real, is_judged), log_odds
 
-def _describe(samples: Proposal, pad: int) -> dict[str, Any]:
-    """Of draws from p. The entropy is in nats a token."""
+    def require_a_guide(self, purpose: str) -> None:
+        spec = self.task.record.discriminator
+        require(
+            spec is None or spec.arch != "conv",
+            f"{purpose} needs a discriminator of prefixes, and --disc-arch conv judges whole texts",
+        )
+
+
+def _describe(samples: Proposal, pad: int, batch: Batch) -> dict[str, Any]:
+    """Of D's negatives. The entropy is in nats a token; at a fixed length, EOS is not one."""
     tokens = (samples.tokens != pad).sum()
+    chosen = tokens - len(samples.tokens) * (batch.rules is not None)
     return {
-        "sample_entropy": -samples.log_p.sum() / tokens,
+        "sample_entropy": -samples.log_p.sum() / chosen,
         "sample_length": tokens / len(samples.tokens) - 1,
         "sample_distinct": distinct_share([row.tobytes() for row in samples.tokens]),
     }

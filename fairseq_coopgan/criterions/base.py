@@ -10,7 +10,9 @@ from fairseq.logging import metrics
 from torch import Tensor
 
 from fairseq_coopgan.criterions.workers import inside_forward
+from fairseq_coopgan.decoding.rules import Rules
 from fairseq_coopgan.models.access import find_generator
+from fairseq_coopgan.models.scoring import token_log_probs
 
 NEGLIGIBLE = 1e-3  # of the heaviest row's weight
 MEAN = "mean:"
@@ -22,14 +24,17 @@ class Batch(NamedTuple):
     previous: Tensor  # [B, T]
     target: Tensor  # [B, T]
     is_token: Tensor  # [B, T]
+    rules: Rules | None  # what holds for real text
     sample: dict[str, Any]
 
     @classmethod
-    def of(cls, sample: dict[str, Any], pad: int) -> "Batch":
+    def of(cls, sample: dict[str, Any], task: Any) -> "Batch":
+        pad = task.target_dictionary.pad()
+        rules = task.rules_of_real_text() if hasattr(task, "rules") else None
         given, target = sample["net_input"], sample["target"]
         source = given["src_tokens"] if "prev_output_tokens" in given else None
         previous = given.get("prev_output_tokens", given["src_tokens"])
-        return cls(sample["id"], source, previous, target, target != pad, sample)
+        return cls(sample["id"], source, previous, target, target != pad, rules, sample)
 
     @property
     def is_dummy(self) -> bool:
@@ -37,8 +42,8 @@ class Batch(NamedTuple):
 
     def select(self, rows: Tensor) -> "Batch":
         given = utils.apply_to_sample(lambda tensor: tensor[rows], self.sample["net_input"])
-        columns = (None if column is None else column[rows] for column in self[:-1])
-        return Batch._make([*columns, {"net_input": given}])
+        columns = (None if column is None else column[rows] for column in self[:-2])
+        return Batch._make([*columns, self.rules, {"net_input": given}])
 
     def features(self, model: Any) -> tuple[Any, Tensor]:
         """The model's output layer, and its input. An unknown architecture is taken whole."""
@@ -46,6 +51,10 @@ class Batch(NamedTuple):
             return network.logits, network.features(network.encode(self.source), self.previous)
         output = model(**self.sample["net_input"])
         return torch.clone, model.get_normalized_probs(output, log_probs=True)
+
+    def log_p(self, logits_of: Any, features: Tensor) -> Tensor:
+        """[B] of the targets, from what `features` returns."""
+        return token_log_probs(logits_of, features, self.target, self.is_token, self.rules).sum(1)
 
 
 class Outcome(NamedTuple):
@@ -65,7 +74,7 @@ class CoopganCriterion(FairseqCriterion):
         raise NotImplementedError
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Any, ...]:
-        batch = Batch.of(sample, self.padding_idx)
+        batch = Batch.of(sample, self.task)
         step = self.train_on if model.training else self.validate_on
         loss, nll, means, sums = inside_forward(model, lambda bare: step(bare, batch))
         rows = len(batch.target)

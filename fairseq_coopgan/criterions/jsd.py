@@ -18,9 +18,8 @@ from fairseq_coopgan.criterions import workers
 from fairseq_coopgan.criterions.base import Batch, CoopganCriterion, Outcome, rows_that_count
 from fairseq_coopgan.criterions.empirical import Empirical, Frequencies
 from fairseq_coopgan.errors import UserError, require
-from fairseq_coopgan.models.scoring import token_log_probs
 from fairseq_coopgan.objectives import jsd
-from fairseq_coopgan.objectives.cooperative import effective_sample_size
+from fairseq_coopgan.objectives.weights import effective_sample_size
 
 BATCH_RULES = {"softmax": jsd.softmax_weights, "raw": jsd.raw_weights, "minmax": jsd.minmax_weights}
 NORMALIZATIONS: Any = ChoiceEnum([*BATCH_RULES, "none"])
@@ -53,7 +52,7 @@ class JsdCriterion(CoopganCriterion):
         """All rows are scored without gradients, and the few that carry weight again with."""
         logits_of, features = self._features(model, batch)
         with torch.no_grad():
-            log_p = token_log_probs(logits_of, features, batch.target, batch.is_token).sum(1)
+            log_p = batch.log_p(logits_of, features)
         lengths = batch.is_token.sum(1)
         if self._rule is None:
             seen = self._frequencies(batch, is_training=True)
@@ -68,14 +67,14 @@ class JsdCriterion(CoopganCriterion):
         rows = rows_that_count(own, weights.max().to(own))
         part = batch.select(rows)
         features = features[rows] if self._has_dropout else part.features(model)[1]
-        kept = token_log_probs(logits_of, features, part.target, part.is_token)
+        kept = part.log_p(logits_of, features)
         shares = weights / weights.sum().clamp_min(1e-300)
         means = {
-            "ess": effective_sample_size(shares).nan_to_num(),
+            "ess": effective_sample_size(weights),
             "length": lengths.double().mean() - 1,
             "weighted_length": shares @ (group.columns[1].double() - 1),
         }
-        return Outcome(-len(weights) * (own[rows] * kept.sum(1)).sum(), -float(log_p.sum()), means)
+        return Outcome(-len(weights) * (own[rows] * kept).sum(), -float(log_p.sum()), means)
 
     def _features(self, model: Any, batch: Batch) -> tuple[Any, Tensor]:
         """Both passes must see one network. So if it draws random numbers, its body runs only
@@ -99,7 +98,7 @@ class JsdCriterion(CoopganCriterion):
         )
 
     def validate_on(self, model: Any, batch: Batch) -> Outcome:
-        log_p = token_log_probs(*batch.features(model), batch.target, batch.is_token).sum(1).cpu()
+        log_p = batch.log_p(*batch.features(model)).cpu()
         seen = self._frequencies(batch, is_training=False)
         terms = jsd.log_gap_terms(log_p + seen.log_p_source, seen.counts, seen.corpus_size)
         # fairseq adds the workers' logs, so each logarithm travels in a slot of its own.

@@ -30,7 +30,7 @@ def gather(value: T) -> list[T]:
 class Group(NamedTuple):
     """The rows of all workers in one forward pass."""
 
-    columns: list[Tensor]  # each [m], on the CPU
+    columns: list[Tensor]  # each [m, ...], on the CPU
     own: slice
     own_size: int
 
@@ -46,7 +46,7 @@ class Group(NamedTuple):
 
     def own_part(self, weights: Tensor) -> Tensor:
         part = weights[self.own]
-        return part if len(part) else weights.new_zeros(self.own_size)
+        return part if len(part) else weights.new_zeros(self.own_size, *weights.shape[1:])
 
 
 def unwrapped(model: Any) -> Any:

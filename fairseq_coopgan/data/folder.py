@@ -17,7 +17,7 @@ from fairseq_coopgan.data.tokenizers import SPECIALS, PresplitTokenizer
 from fairseq_coopgan.data.vocabulary import Vocabulary
 from fairseq_coopgan.errors import UserError, require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "coopgan.json"
 Languages = tuple[str, str]
 OWN_LANGUAGES = ("src", "tgt")  # what `coopgan prepare` calls the two sides

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairseq_coopgan.atomic import published
 from fairseq_coopgan.data.examples import Examples, Layout
@@ -16,7 +17,7 @@ from fairseq_coopgan.data.splits import carve, without_blanks
 from fairseq_coopgan.data.tokenizers import SPECIALS, TOKENIZERS, SentencePieceTokenizer, Tokenizer
 from fairseq_coopgan.data.vocabulary import Vocabulary
 from fairseq_coopgan.data.windows import fit_around_answers
-from fairseq_coopgan.errors import require
+from fairseq_coopgan.errors import UserError, require
 
 SPLITS = ("train", "valid", "test")
 MAX_LENGTH = 16_384
@@ -35,6 +36,7 @@ class Settings:
     max_source_length: int = 512
     seed: int = 1
     like: Path | None = None  # a data folder whose tokenizer and vocabulary are reused
+    fixed_length: int | None = None  # without EOS
 
     def __post_init__(self) -> None:
         is_hub = self.tokenizer.startswith("hf:")
@@ -45,6 +47,10 @@ class Settings:
         require(
             not (is_hub or self.like) or (self.vocab_size is None and self.min_count == 1),
             "hf: and --like bring their own vocabulary; drop --vocab-size and --min-count",
+        )
+        require(
+            self.fixed_length is None or 0 < self.fixed_length < MAX_LENGTH,
+            f"--fixed-length must be from 1 to {MAX_LENGTH - 1}",
         )
         require(self.vocab_size is None or self.vocab_size > 4, "--vocab-size must be at least 5")
         require(
@@ -86,6 +92,8 @@ def prepare(
     splits = _read(files, layout, settings.seed)
     vocabulary = _given_vocabulary(settings)
     tokenizer = vocabulary.tokenizer if vocabulary else _tokenizer(splits["train"], settings)
+    if length := settings.fixed_length or (vocabulary and vocabulary.fixed_length):
+        settings = replace(settings, fixed_length=length, max_length=length + 1)
     numbering = Numbering()
     for name, split in splits.items():
         _tokenize(split, name, layout, tokenizer, numbering, settings)
@@ -93,7 +101,10 @@ def prepare(
     seen = np.concatenate([side.ids for side in splits["train"].sides.values()])
     counts = dict(zip(symbols, np.bincount(seen, minlength=len(symbols)).tolist(), strict=True))
     vocabulary = vocabulary or _commonest(counts, tokenizer, settings)
+    vocabulary.fixed_length = settings.fixed_length
     final_ids = np.array([vocabulary.ids.get(symbol, vocabulary.unk) for symbol in symbols])
+    if settings.fixed_length:
+        _refuse_unknown_targets(splits, symbols, final_ids == vocabulary.unk)
     _count_repeats(splits)
 
     with published(out) as draft:
@@ -178,6 +189,11 @@ def _tokenize(
     report, limit = split.report, settings.max_length - 1
     if any(split.examples.targets):
         targets = number(split.examples.targets)
+        if settings.fixed_length and len(wrong := np.flatnonzero(targets.sizes != limit)):
+            raise UserError(
+                f"--fixed-length {limit}: {len(wrong):,} {name} texts have another length; one has "
+                f"{targets.sizes[wrong[0]]} tokens: {split.examples.targets[wrong[0]][:200]!r}"
+            )
         fits = targets.sizes <= limit
         report.too_long = int((~fits).sum())
         if name == "train" and report.too_long:  # a cut target would teach the model to stop early
@@ -208,11 +224,25 @@ def _tokenize(
 
 
 def _commonest(counts: dict[str, int], tokenizer: Tokenizer, settings: Settings) -> Vocabulary:
-    frequent = [symbol for symbol, count in counts.items() if count >= max(1, settings.min_count)]
+    least = max(1, settings.min_count)
+    if settings.fixed_length and least == 1:  # <unk> is masked, so held-out symbols are kept too
+        least = 0
+    frequent = [symbol for symbol, count in counts.items() if count >= least]
     require(frequent, f"no word occurs --min-count {settings.min_count} times")
     frequent.sort(key=lambda symbol: (-counts[symbol], symbol))
     symbols = [*SPECIALS, *(symbol for symbol in frequent if symbol not in SPECIALS)]
     return Vocabulary(symbols[: settings.vocab_size or WORD_VOCABULARY], tokenizer)
+
+
+def _refuse_unknown_targets(
+    splits: dict[str, _Split], symbols: list[str], is_unknown: NDArray[np.bool_]
+) -> None:
+    ids = np.concatenate([split.sides[1].ids for split in splits.values() if 1 in split.sides])
+    if len(unknown := ids[is_unknown[ids]]):
+        raise UserError(
+            f"--fixed-length masks <unk>, but {symbols[unknown[0]]!r} is outside the vocabulary; "
+            "widen it, or replace rare words with one of your own"
+        )
 
 
 def _count_repeats(splits: dict[str, _Split]) -> None:

@@ -17,6 +17,7 @@ class Vocabulary:
     pad: int = 1
     eos: int = 2
     unk: int = 3
+    fixed_length: int | None = None  # every target has this many tokens, none of them special
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -29,6 +30,7 @@ class Vocabulary:
     def never_generated(self) -> list[int]:
         """Padding, fairseq's filler symbols, and `<s>` unless texts start with it, as BART's do."""
         unused = {i for i, symbol in enumerate(self.symbols) if symbol.startswith("madeupword0")}
+        unused |= {self.unk} - {self.eos} if self.fixed_length else set()
         return sorted((unused | {self.pad, self.bos}) - set(self.encode([""])[0]))
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -48,9 +50,11 @@ class Vocabulary:
             "symbols": self.symbols,
             "tokenizer": {"kind": self.tokenizer.kind, "model": self.tokenizer.model},
             "specials": {"bos": self.bos, "pad": self.pad, "eos": self.eos, "unk": self.unk},
+            "fixed_length": self.fixed_length,
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Vocabulary":
         tokenizer = TOKENIZERS[saved["tokenizer"]["kind"]](saved["tokenizer"]["model"])
-        return cls(saved["symbols"], tokenizer, **saved["specials"])
+        length = saved.get("fixed_length")  # since format 2
+        return cls(saved["symbols"], tokenizer, **saved["specials"], fixed_length=length)

@@ -1,4 +1,4 @@
-"""The samplers q^ of the adversarial loop, each with its true density.
+"""The samplers q^ of the adversarial loop, each with its density.
 
 A mixed proposal is q^ = eps p + (1 - eps) g, mixed per sequence.
 """
@@ -15,7 +15,8 @@ from fairseq_coopgan.decoding.noise import Keys, uniforms
 from fairseq_coopgan.decoding.nucleus import Nucleus
 from fairseq_coopgan.decoding.rounds import FREE, MctsSettings
 from fairseq_coopgan.decoding.rules import Rules
-from fairseq_coopgan.decoding.sampling import Decoded, sample
+from fairseq_coopgan.decoding.sampling import Decoded, Policy, sample, whole
+from fairseq_coopgan.decoding.smc import SmcSettings, smc
 from fairseq_coopgan.decoding.stepper import Floats, Ints, Stepper
 
 
@@ -23,7 +24,16 @@ class Proposal(NamedTuple):
     tokens: Ints  # [B, T]
     log_p: Floats  # [B]
     log_q: Floats  # [B]
-    from_p: NDArray[np.bool_]  # [B] the row belongs to the eps branch
+    from_p: NDArray[np.bool_]  # [B] the row was drawn from p itself
+
+    @classmethod
+    def of(cls, drawn: Decoded, from_p: NDArray[np.bool_] | bool = False) -> "Proposal":
+        """Rows whose g is q^."""
+        from_p = np.broadcast_to(from_p, len(drawn.tokens)).copy()
+        return cls(drawn.tokens, drawn.log_p.sum(axis=1), drawn.log_g, from_p)
+
+    def every(self, stride: int) -> "Proposal":
+        return Proposal._make(column[::stride] for column in self)
 
 
 @dataclass(frozen=True)
@@ -48,16 +58,42 @@ class Request:
 
 
 def propose_generator(generator: Stepper, request: Request) -> Proposal:
-    drawn = sample(generator, request.rules, request.inputs, request.noise())
-    return _mixed(drawn, np.ones(len(request.inputs), bool))
+    return Proposal.of(sample(generator, request.rules, request.inputs, request.noise()), True)
 
 
 def propose_nucleus(
     generator: Stepper, request: Request, nucleus: Nucleus, epsilon: float
 ) -> Proposal:
-    from_p = request.eps_branch(epsilon)
-    drawn = sample(generator, request.rules, request.inputs, request.noise(), nucleus, from_p)
-    return _mixed(drawn, from_p)
+    return propose_mixture(generator, request, nucleus.truncate, whole, epsilon)
+
+
+def propose_mixture(
+    generator: Stepper, request: Request, sharp: Policy, wide: Policy, epsilon: float
+) -> Proposal:
+    is_wide = request.eps_branch(epsilon)
+    job = (request.rules, request.inputs, request.noise())
+    drawn = sample(generator, *job, (sharp, wide), is_wide.astype(np.int64))
+    return Proposal.of(drawn, is_wide & (wide is whole))
+
+
+def propose_smc(
+    generator: Stepper, discriminator: Stepper, request: Request, settings: SmcSettings
+) -> Proposal:
+    """Each run of K rows is the particles of one input.
+
+    q^ has no closed form, so `log_q` is the value that makes p f / q^ the particle's weight.
+    Equal particles are merged: the first takes the weight of all, and the others have q^ = inf.
+    """
+    count = settings.particles
+    inputs, keys = request.inputs[::count], request.keys[::count]
+    tokens, log_p, log_f, log_weights = smc(
+        generator, discriminator, request.rules, inputs, keys, settings
+    )
+    rows = np.column_stack([np.arange(len(tokens)) // count, tokens])
+    _, first, places = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    merged = np.full(len(tokens), -np.inf)
+    np.logaddexp.at(merged, first[places.flatten()], log_weights)
+    return Proposal.of(Decoded(tokens, log_p, log_p.sum(axis=1) + log_f - merged))
 
 
 def propose_mcts(

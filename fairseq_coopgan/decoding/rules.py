@@ -20,6 +20,7 @@ class Rules:
     min_length: int = 1
     temperature: float = 1.0
     penalties: tuple[tuple[int, float], ...] = ()  # (token, what its logit loses)
+    is_fixed_length: bool = False  # EOS comes at `max_lengths` and never before
 
     @property
     def width(self) -> int:
@@ -37,7 +38,9 @@ class Rules:
             logits[:, token : token + 1] = -math.inf
         if logits.shape[1] > self.vocabulary_size:
             logits[:, self.vocabulary_size :] = -math.inf
-        if len(too_short := np.flatnonzero(depths < self.min_length)):
+        if self.is_fixed_length:
+            logits[:, self.eos] = -math.inf
+        elif len(too_short := np.flatnonzero(depths < self.min_length)):
             logits[on_device(too_short, logits), self.eos] = -math.inf
         if len(full := np.flatnonzero(depths >= self.max_lengths[inputs])):
             rows = on_device(full, logits)

@@ -14,10 +14,14 @@ def score_unpaired(
     training: Iterable[Iterable[Hashable]] | None = None,
     smooth: bool = False,
 ) -> dict[str, float]:
-    """Shares from 0 to 1. `copied` is there only with `training`."""
-    quality, sameness = match_references(samples, references), match_each_other(samples)
-    scores = {f"bleu{n}": float(quality.bleu(n, smooth).mean()) for n in ORDERS}
-    scores |= {f"self_bleu{n}": float(sameness.bleu(n, smooth).mean()) for n in ORDERS}
+    """Shares from 0 to 1. BLEU is there only with `references`, and `copied` with `training`."""
+    matches = {"bleu": match_references(samples, references)} if references else {}
+    matches["self_bleu"] = match_each_other(samples)
+    scores = {
+        f"{name}{n}": float(found.bleu(n, smooth).mean())
+        for name, found in matches.items()
+        for n in ORDERS
+    }
     rows = [tuple(sample) for sample in samples]
     scores["distinct"] = distinct_share(rows)
     if training is not None:

@@ -34,8 +34,8 @@ def generator_of(model: Any) -> Network:
     if (network := find_generator(model)) is None:
         raise UserError(
             f"{type(model).__name__} has no stepper, so it works only with --search beam and "
-            "without a discriminator; these have one: coopgan_lstm, coopgan_hf, lstm, lstm_lm, "
-            "transformer, transformer_lm"
+            "without a discriminator; these have one: coopgan_lstm, coopgan_hf, coopgan_leakgan, "
+            "lstm, lstm_lm, transformer, transformer_lm"
         )
     return network
 

@@ -1,5 +1,6 @@
 """The plugin's `--arch` names: fairseq models around a network."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Optional
 
@@ -12,10 +13,18 @@ from torch import Tensor
 
 from fairseq_coopgan.decoding.stepper import Ints, at_least_float32
 from fairseq_coopgan.errors import require
+from fairseq_coopgan.models.conv import ConvFeatures
+from fairseq_coopgan.models.leakgan import LeakGanNetwork
 from fairseq_coopgan.models.lstm import LstmNetwork, LstmShape, Symbols
 from fairseq_coopgan.models.network import Encoded, Network
 
 LOG_P_OF_NO_LOGIT = -100.0
+LEAKGAN = "coopgan_leakgan"
+Mask = Callable[[Tensor, int], Tensor]
+
+
+def _unmasked(logits: Tensor, positions: int) -> Tensor:
+    return logits
 
 
 class NetworkModel(BaseFairseqModel):
@@ -28,6 +37,7 @@ class NetworkModel(BaseFairseqModel):
         self.network, self.dictionary = network, task.target_dictionary
         self.has_source, self._positions = has_source(task), positions
         self._symbols = len(self.dictionary)
+        self.mask: Mask = _unmasked  # see fixed_length.py
 
     def forward(
         self, src_tokens: Tensor, prev_output_tokens: Optional[Tensor] = None, **_: Any
@@ -36,7 +46,7 @@ class NetworkModel(BaseFairseqModel):
             features = self.network.features(None, src_tokens)
         else:
             features = self.network.features(self.network.encode(src_tokens), prev_output_tokens)
-        return self.network.logits(features), None
+        return self.mask(self.network.logits(features), features.shape[1]), None
 
     def get_normalized_probs(self, net_output: Any, log_probs: bool, sample: Any = None) -> Tensor:
         log_p = at_least_float32(net_output[0]).log_softmax(-1)
@@ -57,7 +67,7 @@ class NetworkModel(BaseFairseqModel):
 
     @property
     def decoder(self) -> "_BeamDecoder":
-        return _BeamDecoder(self.network, self.dictionary)
+        return _BeamDecoder(self.network, self.dictionary, self.mask)
 
 
 class _Beams(NamedTuple):
@@ -82,9 +92,9 @@ class _BeamEncoder(NamedTuple):
 class _BeamDecoder(FairseqIncrementalDecoder):
     """A beam is a node of the stepper, so reordering beams copies no cache."""
 
-    def __init__(self, network: Network, dictionary: Any) -> None:
+    def __init__(self, network: Network, dictionary: Any, mask: Mask) -> None:
         super().__init__(dictionary)
-        self.network = network
+        self.network, self._mask = network, mask
 
     def forward(self, tokens: Tensor, encoder_out: _Beams, incremental_state: Any) -> tuple[Tensor]:
         state = incremental_state
@@ -95,7 +105,7 @@ class _BeamDecoder(FairseqIncrementalDecoder):
             # A finished beam may be fed padding, for which GPT-2 has no embedding.
             last = torch.where(tokens[:, -1] == self.dictionary.pad(), tokens[:, 0], tokens[:, -1])
             state["nodes"], logits = state["stepper"].extend(state["nodes"], last.cpu().numpy())
-        return (logits[:, None],)
+        return (self._mask(logits[:, None], tokens.shape[1]),)
 
     def reorder_incremental_state_scripting(self, incremental_state: Any, order: Tensor) -> None:
         incremental_state["nodes"] = incremental_state["nodes"][order.cpu().numpy()]
@@ -106,13 +116,13 @@ def has_source(task: Any) -> bool:
     return getattr(task, "src_dict", None) is not None
 
 
-def lstm_network(task: Any, shape: LstmShape) -> LstmNetwork:
-    def symbols(dictionary: Any) -> Symbols:
-        return Symbols(len(dictionary), dictionary.pad(), dictionary.eos())
+def _symbols(dictionary: Any) -> Symbols:
+    return Symbols(len(dictionary), dictionary.pad(), dictionary.eos())
 
-    require(min(shape[:3]) > 0, "an LSTM's sizes must be positive")
-    source = symbols(task.src_dict) if has_source(task) else None
-    return LstmNetwork(source, symbols(task.target_dictionary), shape)
+
+def lstm_network(task: Any, shape: LstmShape) -> LstmNetwork:
+    source = _symbols(task.src_dict) if has_source(task) else None
+    return LstmNetwork(source, _symbols(task.target_dictionary), shape)
 
 
 @dataclass
@@ -127,8 +137,34 @@ class LstmConfig(FairseqDataclass):
 class CoopganLstmModel(NetworkModel):
     @classmethod
     def build_model(cls, cfg: LstmConfig, task: Any) -> "CoopganLstmModel":
-        sizes = (cfg.decoder_embed_dim, cfg.decoder_hidden_size, cfg.decoder_layers)
-        return cls(lstm_network(task, LstmShape(*sizes, cfg.dropout)), task)
+        return cls(lstm_network(task, _shape(cfg)), task)
+
+
+def _shape(cfg: LstmConfig) -> LstmShape:
+    return LstmShape(
+        cfg.decoder_embed_dim, cfg.decoder_hidden_size, cfg.decoder_layers, cfg.dropout
+    )
+
+
+@register_model(LEAKGAN, dataclass=LstmConfig)
+class CoopganLeakGanModel(NetworkModel):
+    """The generator reads the discriminator's features, so this model always has one."""
+
+    network: LeakGanNetwork
+
+    @classmethod
+    def build_model(cls, cfg: LstmConfig, task: Any) -> "CoopganLeakGanModel":
+        require(hasattr(task, "record"), f"--arch {LEAKGAN} needs --task coopgan")
+        require(not has_source(task), f"--arch {LEAKGAN} takes no source")
+        symbols = _symbols(task.target_dictionary)
+        extractor = ConvFeatures(symbols.size, task.record.discriminator.dim)
+        return cls(LeakGanNetwork(symbols, _shape(cfg), extractor), task)
+
+    def upgrade_state_dict_named(self, state_dict: dict[str, Any], name: str) -> None:
+        """A checkpoint of `coopgan_lstm` is a worker, and leaves the rest as it starts."""
+        super().upgrade_state_dict_named(state_dict, name)
+        if "network.steering.weight" not in state_dict:
+            state_dict.update(self.network.state_dict(prefix="network.") | state_dict)
 
 
 @dataclass

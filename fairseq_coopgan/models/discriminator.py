@@ -1,5 +1,6 @@
-"""A causal, source-aware discriminator on any network."""
+"""What every discriminator offers, and the causal, source-aware one on any network."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fairseq_coopgan.decoding.sharing import last_scores
 from fairseq_coopgan.decoding.stepper import Ints, Prompts, Step, Stepper, at_least_float32
-from fairseq_coopgan.models.cache import NodeCache
+from fairseq_coopgan.models.cache import NodeCache, Projected
 from fairseq_coopgan.models.network import Encoded, Network
 
 PARAM_GROUP = "discriminator"
@@ -19,19 +21,17 @@ def is_discriminators(parameter: Tensor) -> bool:
     return getattr(parameter, "param_group", None) == PARAM_GROUP
 
 
-class Discriminator(nn.Module):
-    """The log-odds of a prefix are a sum with a term for each token.
+class Discriminator(nn.Module, ABC):
+    """It judges P prefixes of a text: all T of them, or only the whole.
 
-    The best D has that form, since log p_data - log p does, and a fault seen early is not
-    forgotten. The head starts at zero, so an untrained D is 1/2 everywhere.
+    The head starts at zero, so an untrained D is 1/2 everywhere.
     """
 
     updates: Tensor
 
-    def __init__(self, body: Network, eos: int) -> None:
+    def __init__(self, body: Any, eos: int, pad: int) -> None:
         super().__init__()
-        body.drop_output_layer()
-        self.body, self.eos = body.requires_grad_(), eos
+        self.body, self.eos, self.pad = body.requires_grad_(), eos, pad
         self.head = nn.Linear(body.width, 1)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
@@ -40,17 +40,30 @@ class Discriminator(nn.Module):
         for parameter in self.parameters():
             parameter.param_group = PARAM_GROUP  # type: ignore[attr-defined]
 
-    def terms(self, features: Tensor) -> Tensor:
-        return at_least_float32(self.head(self.body.for_discriminator(features)))[..., 0]
+    @abstractmethod
+    def features(self, encoded: Encoded | None, tokens: Tensor, is_token: Tensor) -> Tensor:
+        """[B, P, W], with a source in `encoded` for each row of `tokens` [B, T]."""
+
+    @abstractmethod
+    def log_odds(self, features: Tensor, is_judged: Tensor) -> Tensor:
+        """[B, P]. Where not `is_judged` [B, P], the last value is repeated."""
+
+    @abstractmethod
+    def verdicts(
+        self, encoded: Encoded | None, inputs: Ints, tokens: Ints, prompts: Prompts = None
+    ) -> Tensor:
+        """[B] log-odds of whole texts, for `inputs` [B]. Needs `evaluating`."""
+
+    @abstractmethod
+    def summaries(self, encoded: Encoded | None, inputs: Ints, tokens: Ints) -> Tensor:
+        """[B, W] the last features of whole texts, likewise."""
 
     def forward(self, encoded: Encoded | None, tokens: Tensor, is_token: Tensor) -> Tensor:
-        """[B, T] log-odds of every prefix of `tokens`. Over padding, the last one is repeated."""
-        features = self.body.features(encoded, F.pad(tokens, (1, 0), value=self.eos))
-        return (self.terms(features[:, 1:]) * is_token).cumsum(1)
+        features = self.features(encoded, tokens, is_token)
+        return self.log_odds(features, is_token[:, : features.shape[1]])
 
-    def stepper(self, encoded: Encoded | None, prompts: Prompts = None) -> Stepper:
-        """A prompt is read but not judged: an odd one would push all values to 0 alike."""
-        return _RunningSum(self, self.body.cache(encoded).prompted(prompts))
+    def terms(self, features: Tensor) -> Tensor:
+        return at_least_float32(self.head(features))[..., 0]
 
     def upgrade_state_dict_named(self, state_dict: dict[str, Any], name: str) -> None:
         """Called by fairseq before a load: a checkpoint without D leaves this one as it is."""
@@ -59,8 +72,42 @@ class Discriminator(nn.Module):
             state_dict.update(self.state_dict(prefix=f"{name}."))
 
 
+class CausalDiscriminator(Discriminator):
+    """The log-odds of a prefix are a sum with a term for each token.
+
+    The best D has that form, since log p_data - log p does, and a fault seen early is not
+    forgotten.
+    """
+
+    body: Network
+
+    def __init__(self, body: Network, eos: int, pad: int) -> None:
+        body.drop_output_layer()
+        super().__init__(body, eos, pad)
+
+    def features(self, encoded: Encoded | None, tokens: Tensor, is_token: Tensor) -> Tensor:
+        features = self.body.features(encoded, F.pad(tokens, (1, 0), value=self.eos))
+        return self.body.for_discriminator(features[:, 1:])
+
+    def log_odds(self, features: Tensor, is_judged: Tensor) -> Tensor:
+        return (self.terms(features) * is_judged).cumsum(1)
+
+    def verdicts(
+        self, encoded: Encoded | None, inputs: Ints, tokens: Ints, prompts: Prompts = None
+    ) -> Tensor:
+        return last_scores(self.stepper(encoded, prompts), inputs, tokens, self.pad)
+
+    def summaries(self, encoded: Encoded | None, inputs: Ints, tokens: Ints) -> Tensor:
+        stepper = Projected(self.body.cache(encoded), self.body.for_discriminator)
+        return last_scores(stepper, inputs, tokens, self.pad)
+
+    def stepper(self, encoded: Encoded | None, prompts: Prompts = None) -> Stepper:
+        """A prompt is read but not judged: an odd one would push all values to 0 alike."""
+        return _RunningSum(self, self.body.cache(encoded).prompted(prompts))
+
+
 class _RunningSum:
-    def __init__(self, discriminator: Discriminator, cache: NodeCache) -> None:
+    def __init__(self, discriminator: CausalDiscriminator, cache: NodeCache) -> None:
         self._discriminator, self._cache = discriminator, cache
         self._sums = np.zeros(0)
         self.release = cache.release
@@ -70,9 +117,8 @@ class _RunningSum:
 
     def extend(self, nodes: Ints, tokens: Ints) -> Step:
         new, features = self._cache.extend(nodes, tokens)
-        return self._store(
-            new, self._sums[nodes] + self._discriminator.terms(features).cpu().numpy()
-        )
+        terms = self._discriminator.terms(self._discriminator.body.for_discriminator(features))
+        return self._store(new, self._sums[nodes] + terms.cpu().numpy())
 
     def _store(self, nodes: Ints, sums: Any) -> Step:
         if len(self._sums) < len(self._cache.states):

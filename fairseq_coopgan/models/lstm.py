@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from fairseq_coopgan.decoding.stepper import Ints
+from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.attention import SourceAttention
 from fairseq_coopgan.models.cache import NodeCache
 from fairseq_coopgan.models.network import Encoded, Network, padded_on
@@ -57,6 +58,7 @@ class LstmNetwork(Network):
 
     def __init__(self, source: Symbols | None, target: Symbols, shape: LstmShape) -> None:
         super().__init__()
+        require(min(shape[:3]) > 0, "an LSTM's sizes must be positive")
         self.width, self.eos = shape.hidden, target.eos
         self.embed = _embedding(target, shape.embedding)
         self.dropout = nn.Dropout(shape.dropout)
@@ -96,13 +98,21 @@ class LstmNetwork(Network):
         self.output = nn.Identity()
 
 
+def lstm_step(lstm: nn.LSTM, x: Tensor, states: Tensor) -> Tensor:
+    """The top layer's output. `states` [B, layers, 2, H] holds h and c, and is changed in place."""
+    for state, weights in zip(states.unbind(1), lstm.all_weights, strict=True):
+        x, cell = torch.lstm_cell(x, state.unbind(1), *weights)
+        state[:, 0], state[:, 1] = x, cell
+    return x
+
+
 class LstmCache(NodeCache):
     """A node keeps h and c of each layer."""
 
     def __init__(self, network: LstmNetwork, encoded: Encoded | None) -> None:
         shape = (network.lstm.num_layers, 2, network.width)
         super().__init__(network.embed.weight, shape, network.eos)
-        self._network, self._encoded, self._weights = network, encoded, network.lstm.all_weights
+        self._network, self._encoded = network, encoded
 
     def advance(self, nodes: Ints, tokens: Tensor, is_start: bool) -> Tensor:
         network, encoded = self._network, self._encoded
@@ -112,10 +122,7 @@ class LstmCache(NodeCache):
             states = self.states.new_zeros(len(nodes), *self.states.shape[1:])
             if encoded is not None and encoded.initial is not None:
                 states[:, :, 0] = encoded.initial[self.tensor(self.inputs[nodes]), None]
-        hidden = F.embedding(tokens, network.embed.weight)
-        for state, weights in zip(states.unbind(1), self._weights, strict=True):
-            hidden, cell = torch.lstm_cell(hidden, state.unbind(1), *weights)
-            state[:, 0], state[:, 1] = hidden, cell
+        hidden = lstm_step(network.lstm, F.embedding(tokens, network.embed.weight), states)
         self.write(nodes, states)
         if encoded is None:
             return hidden

@@ -28,16 +28,15 @@ def token_log_probs(
     rules: Rules | None = None,
     inputs: Ints | None = None,
 ) -> Tensor:
-    """[B, T], and 0 where not `is_token`. With `rules`, row b is an output for `inputs[b]`.
+    """[B, T], and 0 where not `is_token`. With `rules`, row b is an output for `inputs[b]`, or 0.
 
     `logits_of` must return a new tensor.
     """
     features, targets = features[is_token], tokens[is_token]
     size = max(128, 2 * features.shape[-1]) if features.is_cpu else 4096  # stay in the CPU's cache
     if rules is not None:
-        assert inputs is not None
         rows, depths = np.nonzero(is_token.cpu().numpy())
-        token_inputs = inputs[rows]
+        token_inputs = 0 * rows if inputs is None else inputs[rows]
 
     def logits(span: slice, chunk: Tensor) -> Tensor:
         found = at_least_float32(logits_of(chunk))
@@ -63,7 +62,7 @@ def _log_probs_in_place(logits: Tensor, targets: Tensor) -> Tensor | None:
     return -inverse_p.log() if inverse_p.max() < math.inf else None
 
 
-def sequence_log_probs(
+def network_log_probs(
     network: Network,
     encoded: Encoded | None,
     tokens: Tensor,
@@ -72,6 +71,6 @@ def sequence_log_probs(
     rules: Rules | None = None,
     inputs: Ints | None = None,
 ) -> Tensor:
-    """[B] for `tokens` [B, T], with a source in `encoded` for each row."""
+    """[B, T] for `tokens` [B, T], with a source in `encoded` for each row."""
     features = network.features(encoded, previous_tokens(tokens, eos, pad))
-    return token_log_probs(network.logits, features, tokens, tokens != pad, rules, inputs).sum(1)
+    return token_log_probs(network.logits, features, tokens, tokens != pad, rules, inputs)

@@ -56,4 +56,5 @@ def log_gap_terms(log_p: Tensor, counts: Tensor, corpus_size: int) -> Tensor:
 def at_mean_length(log_p: Tensor, lengths: Tensor) -> Tensor:
     """log p, less what a row's length alone explains. Rows of one length are left as they are."""
     log_p, lengths = log_p.double(), lengths.double()
-    return log_p - (lengths - lengths.mean()) * log_p.sum() / lengths.sum()
+    rate = log_p.sum(-1, keepdim=True) / lengths.sum(-1, keepdim=True)
+    return log_p - (lengths - lengths.mean(-1, keepdim=True)) * rate

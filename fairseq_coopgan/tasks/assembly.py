@@ -9,7 +9,8 @@ from fairseq_coopgan.compat.repairs import drop_fast_path_parameters
 from fairseq_coopgan.errors import UserError, require
 from fairseq_coopgan.models.access import generator_of
 from fairseq_coopgan.models.architectures import lstm_network
-from fairseq_coopgan.models.discriminator import Discriminator
+from fairseq_coopgan.models.conv import ConvDiscriminator, ConvFeatures
+from fairseq_coopgan.models.discriminator import CausalDiscriminator
 from fairseq_coopgan.models.lstm import LstmShape
 from fairseq_coopgan.tasks.record import DiscriminatorSpec
 
@@ -21,17 +22,24 @@ def assemble(task: Any, cfg: Any, from_checkpoint: bool) -> Any:
     spec: DiscriminatorSpec | None = task.record.discriminator
     if spec is None:
         return model
-    generator_of(model)  # refuses an architecture without a stepper
+    generator = generator_of(model)  # refuses an architecture without a stepper
+    symbols = task.record.target
+    if spec.arch == "conv":
+        require(not task.has_source, "--disc-arch conv cannot see a source; use `generator`")
+        extractor = getattr(generator, "extractor", None) or ConvFeatures(len(symbols), spec.dim)
+        model.discriminator = ConvDiscriminator(extractor, symbols.eos, symbols.pad)
+        return model
     if spec.arch == "generator":
         body = generator_of(_generator_model(task, cfg, from_checkpoint))
     elif spec.arch == "lstm":
         body = lstm_network(task, LstmShape(spec.dim, spec.dim))
     else:
         require(
-            spec.arch.startswith("hf:"), f"--disc-arch {spec.arch}: use generator, lstm or hf:NAME"
+            spec.arch.startswith("hf:"),
+            f"--disc-arch {spec.arch}: use generator, lstm, conv or hf:NAME",
         )
         body = task.pretrained_network(spec.arch.removeprefix("hf:"))
-    model.discriminator = Discriminator(body, task.target_dictionary.eos())
+    model.discriminator = CausalDiscriminator(body, symbols.eos, symbols.pad)
     if spec.arch == "generator":
         _start_from_generator(model)
         model.register_load_state_dict_post_hook(_start_from_generator)

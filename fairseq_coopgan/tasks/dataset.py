@@ -1,12 +1,14 @@
 """Rows of ids as fairseq's batches. One line is one sequence."""
 
 import enum
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from fairseq import utils
 from fairseq.data import FairseqDataset
 from numpy.typing import NDArray
 from torch import Tensor
@@ -89,6 +91,15 @@ class TextDataset(FairseqDataset):
             "net_input": given,
             "target": target,
         }
+
+    def batch(self, ids: Iterable[int], device: torch.device) -> dict[str, Any]:
+        sample = self.collater([self[i] for i in ids])
+        return utils.apply_to_sample(lambda tensor: tensor.to(device), sample)
+
+    @functools.cached_property
+    def longest_target(self) -> int:
+        assert self.targets is not None
+        return int(self.targets.sizes[self.ids].max())
 
     def _padded(self, items: list[dict[str, Any]], name: str, side: str) -> Tensor:
         rows = [item[name] for item in items]

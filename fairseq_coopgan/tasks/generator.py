@@ -8,20 +8,24 @@ import torch
 from fairseq.tasks import FairseqTask
 from torch import Tensor
 
+from fairseq_coopgan.decoding.das import das
 from fairseq_coopgan.decoding.mcts import mcts
-from fairseq_coopgan.decoding.noise import keys_for, uniforms
+from fairseq_coopgan.decoding.noise import keys_for
+from fairseq_coopgan.decoding.proposals import Request
+from fairseq_coopgan.decoding.rerank import rerank
 from fairseq_coopgan.decoding.sampling import Decoded, sample
-from fairseq_coopgan.decoding.stepper import ConstantDiscriminator, Ints, Prompts, Stepper
-from fairseq_coopgan.decoding.text_guide import Guide, TextGuide
+from fairseq_coopgan.decoding.smc import one_each, smc
+from fairseq_coopgan.decoding.stepper import Floats, Ints, Prompts, Stepper
+from fairseq_coopgan.decoding.text_guide import Guide
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.access import (
     evaluating,
     find_generator,
     generator_of,
-    trained_discriminator,
 )
 from fairseq_coopgan.models.network import padded_on
 from fairseq_coopgan.tasks.budget import inputs_at_once
+from fairseq_coopgan.tasks.guidance import Guidance
 from fairseq_coopgan.tasks.search_options import SearchOptions
 
 Hypotheses = list[dict[str, Any]]  # of one input, best first
@@ -60,10 +64,10 @@ class SearchGenerator:
         guide: Guide | None = None,
         **beam_options: Any,
     ) -> None:
-        self._task, self._models, self._options, self._guide = task, models, options, guide
+        self._task, self._models, self._options = task, models, options
         self.pad, self.eos = task.target_dictionary.pad(), task.target_dictionary.eos()
-        self._next_id, self._beam, self._discriminator = 0, None, None
-        require(guide is None or options.name == "mcts", "a guide needs search='mcts'")
+        self._next_id, self._beam = 0, None
+        self._guidance = Guidance(models[0], options, guide, task.codec.decode)
         if options.name == "beam":
             with evaluating(models[0]):  # fairseq's generator switches training mode off
                 self._beam = FairseqTask.build_generator(
@@ -72,8 +76,6 @@ class SearchGenerator:
             return
         require(len(models) == 1, f"--search {options.name} takes one checkpoint, not an ensemble")
         generator_of(models[0])
-        if options.name == "mcts" and not options.constant_discriminator and guide is None:
-            self._discriminator = trained_discriminator(models[0])
 
     def generate(
         self,
@@ -89,14 +91,15 @@ class SearchGenerator:
             f"a prompt of {prompt_lengths.max()} tokens leaves no room to go on; "
             f"raise --max-len-b, up to this model's {self._task.positions.target - 1}",
         )
-        search = self._run_beam if self._beam else self._run_steppers
         # Longest source first: less padding, and fairseq's LSTM encoder insists on it.
         order = np.argsort(-self._source_lengths(inputs), kind="stable")
         results: list[Any] = [None] * len(order)
         with evaluating(self._models[0]):
             parts = math.ceil(len(order) / self._inputs_at_once(inputs))
             for rows in np.array_split(order, parts):
-                for row, hypotheses in zip(rows, search(inputs.part(rows, self.pad)), strict=True):
+                for row, hypotheses in zip(
+                    rows, self._search(inputs.part(rows, self.pad)), strict=True
+                ):
                     results[row] = hypotheses
         return results
 
@@ -123,21 +126,24 @@ class SearchGenerator:
         return np.minimum(asked, self._task.positions.target - 1)
 
     def _inputs_at_once(self, inputs: Inputs) -> int:
-        networks = [find_generator(self._models[0]), getattr(self._discriminator, "body", None)]
+        networks = [find_generator(self._models[0]), *self._guidance.cached_networks()]
         longest = int(self._source_lengths(inputs).max()), int(self._max_lengths(inputs).max()) + 1
         symbols = len(self._task.record.target)
         return inputs_at_once(self._options, list(filter(None, networks)), symbols, *longest)
 
-    def _run_beam(self, inputs: Inputs) -> list[Hypotheses]:
-        assert self._beam is not None
-        source = inputs.source
-        if inputs.are_alike and len(inputs.ids) > 1:
-            [first] = self._run_beam(inputs.part(np.arange(1), self.pad))
+    def _search(self, inputs: Inputs) -> list[Hypotheses]:
+        if self._options.is_beam and inputs.are_alike and len(inputs.ids) > 1:
+            [first] = self._search(inputs.part(np.arange(1), self.pad))
             # fairseq-generate changes the scores in place.
             return [
                 [{**h, "positional_scores": h["positional_scores"].clone()} for h in first]
                 for _ in inputs.ids
             ]
+        return self._run_beam(inputs) if self._beam else self._run_steppers(inputs)
+
+    def _run_beam(self, inputs: Inputs) -> list[Hypotheses]:
+        assert self._beam is not None
+        source = inputs.source
         if source is None:
             source = inputs.prompts.new_full((len(inputs.ids), 1), self.eos)
         given = {"src_tokens": source, "src_lengths": (source != self.pad).sum(1)}
@@ -153,43 +159,51 @@ class SearchGenerator:
             axis=1
         )
         rules = self._task.rules(limits, flags.min_len, flags.temperature, flags.unkpen)
-        # Rows that are alike share one root.
-        rows = (np.arange(len(inputs.ids)) * (not inputs.are_alike)).repeat(flags.nbest)
-        keys = keys_for(options.seed, inputs.ids[:, None], np.arange(flags.nbest)).flatten()
-        noise = uniforms(keys, rules.width)
-
         given = [prompt[:length] for prompt, length in zip(prompts, lengths, strict=True)]
         starts = given if lengths.any() else None
         network = generator_of(self._models[0])
         generator = network.stepper(network.encode(inputs.source), starts)
-        if options.name == "sample":
-            decoded = sample(generator, rules, rows, noise, options.nucleus)
-        else:
-            decoded = mcts(
-                generator, self._guiding(inputs.source, starts), rules, rows, noise, options.mcts
+        rows = np.arange(len(inputs.ids))
+        if options.name == "das":
+            guide = self._guidance.stepper(inputs.source, starts)
+            found = zip(given, das(generator, guide, rules, rows, options.das), strict=True)
+            return [[_hypothesis(prompt, *text) for text in texts] for prompt, texts in found]
+
+        rows = (rows * (not inputs.are_alike)).repeat(flags.nbest)  # those alike share one root
+        keys = keys_for(options.seed, inputs.ids[:, None], np.arange(flags.nbest)).flatten()
+        decoded = self._draw(generator, Request(rules, rows, keys), inputs.source, starts)
+        sizes = (decoded.tokens != self.pad).sum(axis=1)
+        scores = (decoded.log_p.sum(axis=1) / (1 if flags.unnormalized else sizes)).tolist()
+        flat = [
+            _hypothesis(given[row], tokens[:size], log_p[:size], score)
+            for row, tokens, log_p, size, score in zip(
+                rows, *decoded[:2], sizes, scores, strict=True
             )
-        flat = self._hypotheses(decoded, [given[row] for row in rows])
+        ]
         groups = (flat[start : start + flags.nbest] for start in range(0, len(flat), flags.nbest))
         return [sorted(group, key=lambda hypothesis: -hypothesis["score"]) for group in groups]
 
-    def _guiding(self, source: Tensor | None, prompts: Prompts) -> Stepper:
-        if self._guide is not None:
-            return TextGuide(self._guide, self._task.codec.decode, prompts)
-        if self._discriminator is None:
-            return ConstantDiscriminator()
-        return self._discriminator.stepper(self._discriminator.body.encode(source), prompts)
+    def _draw(
+        self, generator: Stepper, request: Request, source: Tensor | None, prompts: Prompts
+    ) -> Decoded:
+        """One output for each row."""
+        options, job, keys = self._options, (request.rules, request.inputs), request.keys
+        if options.name == "sample":
+            return sample(generator, *job, request.noise(), [options.nucleus.truncate])
+        if options.name == "rerank":
+            verdicts = self._guidance.verdicts(source, prompts)
+            return rerank(generator, verdicts, *job, keys, options.rerank, options.nucleus.truncate)
+        guide = self._guidance.stepper(source, prompts)
+        if options.name == "smc":
+            return one_each(smc(generator, guide, *job, keys, options.smc), keys)
+        return mcts(generator, guide, *job, request.noise(), options.mcts)
 
-    def _hypotheses(self, decoded: Decoded, prompts: list[Ints]) -> Hypotheses:
-        """A prompt's tokens are given, so their log p is 0."""
-        lengths = (decoded.tokens != self.pad).sum(axis=1)
-        scores = decoded.log_p.sum(axis=1) / (1 if self._options.flags.unnormalized else lengths)
-        rows = zip(prompts, decoded.tokens, decoded.log_p, lengths, scores.tolist(), strict=True)
-        return [
-            {
-                "tokens": torch.from_numpy(np.concatenate([prompt, tokens[:length]])),
-                "positional_scores": torch.from_numpy(np.concatenate([0 * prompt, log_p[:length]])),
-                "score": score,
-                "alignment": None,
-            }
-            for prompt, tokens, log_p, length, score in rows
-        ]
+
+def _hypothesis(prompt: Ints, tokens: Ints, log_p: Floats, score: float) -> dict[str, Any]:
+    """A prompt's tokens are given, so their log p is 0."""
+    return {
+        "tokens": torch.from_numpy(np.concatenate([prompt, tokens])),
+        "positional_scores": torch.from_numpy(np.concatenate([0 * prompt, log_p])),
+        "score": score,
+        "alignment": None,
+    }

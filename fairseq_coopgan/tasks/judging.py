@@ -2,14 +2,16 @@
 
 import functools
 import logging
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fairseq import utils
 from fairseq.dataclass.configs import GenerationConfig
 
 from fairseq_coopgan.criterions import workers
+from fairseq_coopgan.errors import require
 from fairseq_coopgan.metrics.diversity import copied_share, distinct_share
+from fairseq_coopgan.metrics.oracle import Oracle
 from fairseq_coopgan.metrics.unpaired import score_unpaired
 from fairseq_coopgan.tasks.config import CoopganConfig
 from fairseq_coopgan.tasks.dataset import TextDataset
@@ -25,6 +27,12 @@ class Judge:
 
     def __init__(self, task: Any, train: str, valid: str) -> None:
         self._task, self._train, self._valid = task, train, valid
+        path = task.cfg.valid_oracle
+        require(
+            not path or task.record.target.fixed_length,
+            "--valid-oracle needs data made with `coopgan prepare --fixed-length`",
+        )
+        self._oracle = Oracle.load(Path(path)) if path else None
 
     def scores(self, model: Any) -> dict[str, float]:
         return self._paired(model) if self._task.has_source else self._unpaired(model)
@@ -39,9 +47,9 @@ class Judge:
         own = ids[workers.rank() :: workers.world_size()]
         outputs: dict[int, Row] = {}
         for start in range(0, len(own), ROWS_AT_ONCE):
-            sample = dataset.collater([dataset[i] for i in own[start : start + ROWS_AT_ONCE]])
-            if next(model.parameters()).is_cuda:
-                sample = utils.move_to_cuda(sample)
+            sample = dataset.batch(
+                own[start : start + ROWS_AT_ONCE], next(model.parameters()).device
+            )
             best = (
                 tuple(h[0]["tokens"][:-1].tolist()) for h in generator.generate([model], sample)
             )
@@ -87,8 +95,14 @@ class Judge:
             logger.warning(
                 f"collapse: {copied:.1%} of samples copy training text, over {max_copied:.1%}"
             )
+        kept = {name: scores[name] for name in ("bleu4", "self_bleu4", "distinct")}
+        if self._oracle:
+            texts = [self._task.codec.decode(sample) for sample in samples]
+            kept["nll_oracle"] = float(
+                self._oracle.nll(self._oracle.parse(texts, "samples")).mean()
+            )
         return {
-            **{name: scores[name] for name in ("bleu4", "self_bleu4", "distinct")},
+            **kept,
             "copied": copied,
             "collapsed": float(distinct < min_distinct or copied > max_copied),
         }

@@ -8,9 +8,11 @@ from fairseq.tasks import FairseqTask
 
 from fairseq_coopgan.decoding.rules import Rules
 from fairseq_coopgan.decoding.stepper import Ints
+from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.access import discriminator_of
 from fairseq_coopgan.models.architectures import NetworkModel
 from fairseq_coopgan.models.fast_linear import use_fast_linear
+from fairseq_coopgan.models.fixed_length import fix_length
 from fairseq_coopgan.models.hf import hub_network
 from fairseq_coopgan.models.hf_base import HubNetwork
 from fairseq_coopgan.tasks.assembly import assemble
@@ -66,6 +68,13 @@ class ModelTask(FairseqTask):
         self.positions = Positions(
             *np.minimum(self.positions, (source, target)).astype(int).tolist()
         )
+        if length := self.record.target.fixed_length:
+            require(
+                length < self.positions.target,
+                f"the data's fixed length, {length}, is past this model's "
+                f"{self.positions.target - 1} tokens; see --max-target-positions",
+            )
+            fix_length(model, self.record.target)
         return model
 
     def pretrained_network(self, name: str, saves_memory: bool = False) -> HubNetwork:
@@ -91,15 +100,22 @@ class ModelTask(FairseqTask):
             min_length,
             temperature,
             penalties,
+            is_fixed_length=bool(symbols.fixed_length),
         )
+
+    def rules_of_real_text(self) -> Rules | None:
+        """Real text is scored by the network as it is, unless its length is fixed."""
+        length = self.record.target.fixed_length
+        return self.rules(np.array([length])) if length else None
 
     def search_generator(
         self, models: list[Any], cfg: Any, flags: Any, **extras: Any
     ) -> SearchGenerator:
         is_stock = not isinstance(models[0], NetworkModel)
-        return SearchGenerator(
-            self, models, SearchOptions.of(cfg, flags, self.has_source, is_stock), **extras
-        )
+        options = SearchOptions.of(cfg, flags, self.has_source, is_stock)
+        if length := self.record.target.fixed_length:
+            options = options.at_length(length)
+        return SearchGenerator(self, models, options, **extras)
 
     def input_dataset(self, rows: Any) -> TextDataset:
         """Sources, or prompts if the task has no source."""

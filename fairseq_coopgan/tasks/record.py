@@ -9,12 +9,12 @@ from fairseq_coopgan.data.folder import Folder
 from fairseq_coopgan.data.vocabulary import Vocabulary
 from fairseq_coopgan.errors import UserError, require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "coopgan"
 
 
 class DiscriminatorSpec(NamedTuple):
-    arch: str  # generator, lstm or hf:NAME
+    arch: str  # generator, lstm, conv or hf:NAME
     dim: int
 
 
@@ -71,6 +71,11 @@ class Record:
             (self.source is None) == (trained_with.source is None),
             f"the checkpoint was trained {'with' if trained_with.source else 'without'} a source, "
             "unlike this data",
+        )
+        require(
+            self.target.fixed_length == trained_with.target.fixed_length,
+            f"the checkpoint was trained with --fixed-length {trained_with.target.fixed_length}, "
+            f"and this data has {self.target.fixed_length}",
         )
         for ours, theirs in (
             (self.source, trained_with.source),

@@ -1,6 +1,7 @@
 """Chooses `checkpoint_best` by decoding, with the starting model among the candidates."""
 
 import logging
+import math
 import os
 from typing import Any
 
@@ -12,6 +13,7 @@ from fairseq_coopgan.tasks.training_options import is_adversarial
 
 logger = logging.getLogger(__name__)
 PAIRED = ("bleu", "chrf", "rouge1", "rouge2", "rougeL", "rougeLsum")
+ORACLE = "nll_oracle"
 MERIT = "merit"  # what fairseq compares: the chosen score, or this for a collapsed model:
 COLLAPSED = -1.0
 FIRST_BATCH = {"version": 2, "epoch": 1, "iterations_in_epoch": 0, "shuffle": True}
@@ -37,9 +39,11 @@ class Selection:
             options.best_checkpoint_metric = "disc_loss"
             return None
         if metric == "loss" and (is_adversarial(root) or root.criterion._name == "jsd_empirical"):
-            metric = "bleu"  # held-out likelihood gets worse while these criterions work
-        if metric not in (*PAIRED, "bleu4"):
+            # Held-out likelihood gets worse while these criterions work.
+            metric = ORACLE if task.cfg.valid_oracle else "bleu"
+        if metric not in (*PAIRED, "bleu4", ORACLE):
             return None
+        require(metric != ORACLE or task.cfg.valid_oracle, f"{ORACLE} needs --valid-oracle FILE")
         if not task.has_source and metric == "bleu":
             metric = "bleu4"
         require(
@@ -69,10 +73,8 @@ class Selection:
 
     def judge(self, model: Any) -> None:
         scores = self._judge.scores(model)
-        self.scores = {
-            **scores,
-            MERIT: COLLAPSED if scores.get("collapsed") else scores[self._metric],
-        }
+        merit = math.exp(-scores[ORACLE]) if self._metric == ORACLE else scores[self._metric]
+        self.scores = {**scores, MERIT: COLLAPSED if scores.get("collapsed") else merit}
 
     def save_as_best(self) -> None:
         trainer, options = self._trainer, self._root.checkpoint

@@ -1,6 +1,8 @@
 """`--task coopgan`: conditional when the folder has a source side, unconditional when not."""
 
+import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,9 @@ import numpy as np
 from fairseq.data import data_utils, encoders
 from fairseq.logging import metrics
 from fairseq.tasks import register_task
+from torch import Tensor
 
+from fairseq_coopgan.criterions import workers
 from fairseq_coopgan.data.folder import Folder
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.discriminator import is_discriminators
@@ -19,12 +23,14 @@ from fairseq_coopgan.tasks.dictionary import TokenizerAsBpe
 from fairseq_coopgan.tasks.model_task import ModelTask
 from fairseq_coopgan.tasks.output_file import OutputFile
 from fairseq_coopgan.tasks.record import Record, languages_of
+from fairseq_coopgan.tasks.schedule import Schedule
 from fairseq_coopgan.tasks.selection import Selection
-from fairseq_coopgan.tasks.warm_start import adopt_architecture
+from fairseq_coopgan.tasks.warm_start import adopt_architecture, is_resuming
 
 logger = logging.getLogger(__name__)
 DEFAULT_SAMPLES, MAX_SAMPLES = 1000, 10_000_000
 CHANCE_ACCURACY = 0.52
+REPLAY = "coopgan_replay"
 
 
 @register_task("coopgan", dataclass=CoopganConfig)
@@ -40,14 +46,15 @@ class CoopganTask(ModelTask):
             self.root.task.source_lang, self.root.task.target_lang = self.folder.languages
         self._has_own_checkpoint = self._is_adversarial = False
         self._selection: Selection | None = None
-        self._warmup: float = 0
+        self.schedule = Schedule()
+        self.earlier_negatives: list[tuple[int, list[int]]] = []  # ColdGAN's: (row id, tokens)
         self._generation: TextDataset | None = None
         self._output: OutputFile | None = None
 
     # The model
 
     def state_dict(self) -> dict[str, str]:
-        return self.record.to_task_state()
+        return {**self.record.to_task_state(), REPLAY: json.dumps(self.earlier_negatives)}
 
     def load_state_dict(self, task_state: dict[str, Any]) -> None:
         saved = Record.from_task_state(task_state)
@@ -82,10 +89,12 @@ class CoopganTask(ModelTask):
             training_options.check_adversarial(root)
         self._selection = Selection.configure(self, root)
         if checkpoint := adopt_architecture(root):
-            self.load_state_dict(checkpoint.get("task_state", {}))
+            self.load_state_dict(task_state := checkpoint.get("task_state", {}))
+            if is_resuming(root.checkpoint):  # row ids mean nothing in another run's data
+                self.earlier_negatives = json.loads(task_state.get(REPLAY, "[]"))
             self._check_origin(checkpoint["cfg"].task)
         self.record.discriminator = training_options.discriminator_spec(
-            root, self.record.discriminator
+            root, self.record.discriminator, self.has_source
         )
         model = super().build_model(root.model, from_checkpoint=bool(checkpoint))
         is_frozen = is_adversarial and root.criterion.gcn_freeze_generator
@@ -93,7 +102,7 @@ class CoopganTask(ModelTask):
             if not is_adversarial if is_discriminators(parameter) else is_frozen:
                 parameter.requires_grad_(False)
         if is_adversarial:
-            self._warmup = float("inf") if is_frozen else root.criterion.disc_warmup
+            self.schedule = Schedule.of(root.criterion)
             default_lr = model.discriminator.body.discriminator_lr
             training_options.give_discriminator_its_optimizer(root, default_lr)
         self._is_adversarial = is_adversarial
@@ -150,12 +159,26 @@ class CoopganTask(ModelTask):
             )
         return Side(rows, np.asarray(rows.sizes), limit)
 
+    def real_text(self) -> TextDataset:
+        """The training split; for fairseq-validate, the one that it has loaded."""
+        splits = self.datasets
+        return splits.get(self.root.dataset.train_subset) or next(iter(splits.values()))
+
+    def real_rows(self, ids: list[int], like: Tensor) -> dict[str, Any]:
+        return self.real_text().batch(ids, like.device)
+
     def longest_target(self) -> int:
         """Samples drawn in training may be as long as the longest real text, without its EOS."""
-        dataset = self.datasets.get(self.root.dataset.train_subset) or next(
-            iter(self.datasets.values())
+        return max(1, self.real_text().longest_target - 1)
+
+    def updates_an_epoch(self) -> int:
+        """Under `--max-tokens`, an estimate."""
+        dataset, options = self.real_text(), self.root.dataset
+        batches = max(
+            len(dataset.ids) / (options.batch_size or math.inf),
+            dataset.sizes[dataset.ids].sum() / (options.max_tokens or math.inf),
         )
-        return max(1, int(dataset.targets.sizes[dataset.ids].max()) - 1)
+        return math.ceil(batches / workers.world_size() / self.root.optimization.update_freq[0])
 
     def get_batch_iterator(self, dataset: TextDataset, **options: Any) -> Any:
         if self._generation is not None and dataset is self._generation:
@@ -184,19 +207,18 @@ class CoopganTask(ModelTask):
             self._selection.begin_training(trainer)
 
     def generator_learns(self, model: Any) -> bool:
-        return int(model.discriminator.updates) >= self._warmup
+        return self.schedule.generator_learns(int(model.discriminator.updates))
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
         if not self._is_adversarial:
             optimizer.step()
             return
-        is_warming_up = not self.generator_learns(model)
-        if is_warming_up:  # a zero gradient would still count as a step, and decay the weights
+        if not self.generator_learns(model):  # a zero gradient would still count as a step
             for parameter in optimizer.param_groups[0]["params"]:
                 parameter.grad = None
         optimizer.step()
         model.discriminator.updates += 1
-        if is_warming_up and self.generator_learns(model) and self._selection:
+        if model.discriminator.updates == self.schedule.warmup and self._selection:
             self._selection.save_as_best()  # still the starting generator, now with a trained D
 
     def begin_valid_epoch(self, epoch: int, model: Any) -> None:

@@ -7,26 +7,41 @@ from omegaconf import OmegaConf, open_dict
 
 from fairseq_coopgan.criterions.optimizer import CoopganAdamConfig
 from fairseq_coopgan.errors import require
+from fairseq_coopgan.models.architectures import LEAKGAN
+from fairseq_coopgan.models.conv import PAPERS_DIM
 from fairseq_coopgan.tasks.record import DiscriminatorSpec
 
 logger = logging.getLogger(__name__)
+LSTM_DIM = 128
+COMPARE_ROWS = ("gcn_cooperative", "maligan", "leakgan")
 
 
 def is_adversarial(root: Any) -> bool:
     return OmegaConf.is_config(root.criterion) and "disc_warmup" in root.criterion
 
 
-def discriminator_spec(root: Any, saved: DiscriminatorSpec | None) -> DiscriminatorSpec | None:
-    """The checkpoint's discriminator if it has one, else a new one if the criterion needs it."""
-    if not is_adversarial(root):
+def discriminator_spec(
+    root: Any, saved: DiscriminatorSpec | None, has_source: bool
+) -> DiscriminatorSpec | None:
+    """The checkpoint's discriminator if it has one, else a new one if the run needs it."""
+    is_leaky = root.model._name == LEAKGAN
+    require(is_leaky or root.criterion._name != "leakgan", f"leakgan needs --arch {LEAKGAN}")
+    if not (is_adversarial(root) or is_leaky):
         return saved
-    asked = root.criterion.disc_arch
+    arch, dim = (getattr(root.criterion, name, None) for name in ("disc_arch", "disc_dim"))
+    require(dim is None or dim > 0, "--disc-dim must be positive")
     if saved is None:
-        return DiscriminatorSpec(asked or "generator", root.criterion.disc_dim)
+        rolls_out = is_adversarial(root) and "rollouts" in root.criterion
+        arch = arch or ("conv" if is_leaky or (rolls_out and not has_source) else "generator")
+        saved = DiscriminatorSpec(arch, dim or (PAPERS_DIM if arch == "conv" else LSTM_DIM))
     require(
-        asked in (None, saved.arch),
+        arch in (None, saved.arch),
         f"the checkpoint already has a discriminator (--disc-arch {saved.arch}); drop the flag, "
         "or start from a checkpoint without one",
+    )
+    require(
+        saved.arch == "conv" or not is_leaky,
+        f"--arch {LEAKGAN} reads the features of --disc-arch conv, not {saved.arch}",
     )
     return saved
 
@@ -41,9 +56,16 @@ def check_adversarial(root: Any) -> None:
         not (root.common.memory_efficient_fp16 or root.common.memory_efficient_bf16),
         "a discriminator cannot be trained with --memory-efficient-fp16 or -bf16; drop the prefix",
     )
-    rows = (root.dataset.batch_size or 2) * root.distributed_training.distributed_world_size
     require(
-        criterion.gcn_freeze_generator or rows * criterion.gcn_samples_per_source > 1,
+        not (criterion.gcn_freeze_generator and root.model._name == LEAKGAN),
+        f"--gcn-freeze-generator: --arch {LEAKGAN} changes with its discriminator",
+    )
+    rows = (root.dataset.batch_size or 2) * root.distributed_training.distributed_world_size
+    rows *= criterion.gcn_samples_per_source
+    if str(getattr(criterion, "gcn_proposal", "")) == "smc":
+        rows *= root.task.smc_particles
+    require(
+        rows > 1 or criterion.gcn_freeze_generator or criterion._name not in COMPARE_ROWS,
         "weights are normalised over a batch, so a batch of one row cancels the discriminator "
         "(--update-freq does not help); raise --batch-size or --gcn-samples-per-source",
     )

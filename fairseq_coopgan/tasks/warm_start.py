@@ -11,6 +11,7 @@ from fairseq.models import ARCH_MODEL_REGISTRY, MODEL_REGISTRY
 from omegaconf import open_dict
 
 from fairseq_coopgan.errors import require
+from fairseq_coopgan.models.architectures import LEAKGAN
 
 logger = logging.getLogger(__name__)
 SET_BY_EACH_RUN = ("dropout", "layerdrop", "checkpoint_activations", "offload_activations")
@@ -24,6 +25,11 @@ def checkpoint_to_load(cfg: Any) -> str | None:
     return str(last) if last.exists() else cfg.get("continue_once") or cfg.finetune_from_model
 
 
+def is_resuming(cfg: Any) -> bool:
+    """Whether that checkpoint is this run's own."""
+    return not cfg.reset_optimizer and checkpoint_to_load(cfg) != cfg.finetune_from_model
+
+
 def adopt_architecture(root: Any) -> dict[str, Any] | None:
     """Replace `root.model` by the checkpoint's, and return the checkpoint, if there is one."""
     path = checkpoint_to_load(root.checkpoint)
@@ -31,6 +37,8 @@ def adopt_architecture(root: Any) -> dict[str, Any] | None:
         return None
     state = checkpoint_utils.load_checkpoint_to_cpu(path)
     saved, asked = state["cfg"].model, root.model
+    if (saved._name, asked._name) == ("coopgan_lstm", LEAKGAN):  # it becomes the worker
+        saved._name = LEAKGAN
     require(
         _model_class(saved) is _model_class(asked),
         f"{path} holds --arch {saved._name}, not {asked._name}",

@@ -9,7 +9,7 @@ import fairseq_coopgan
 from fairseq_coopgan.data import grammar
 
 PLAIN, PAIRS = ("plain", "plain_gcn/checkpoint_last.pt"), ("pairs", "pairs_gcn/checkpoint_last.pt")
-SEARCHES = ["sample", "beam", "mcts"]
+SEARCHES = ["sample", "beam", "mcts", "smc", "das", "rerank"]
 
 
 def test_exactly_the_samples_asked_for_from_a_moved_run_without_its_data(trained, tmp_path):
@@ -58,7 +58,7 @@ def test_outputs_are_in_input_order_whatever_the_batch(trained, tmp_path, search
     lines = generate(trained, tmp_path / "bin", PAIRS[1], f"--search {search}")
     loaded = fairseq_coopgan.load(trained / PAIRS[1])
     assert len(lines) == 4 and lines == loaded.generate(sources, search=search)
-    if search != "sample":
+    if search in ("beam", "mcts", "das"):
         assert lines == [loaded.generate(source, search=search)[0] for source in sources]
     flags = f"--search {search} --input {tmp_path}/s --buffer-size 3 --batch-size 2"
     assert generate(trained, *PAIRS, flags, command="fairseq-interactive") == lines

@@ -7,7 +7,7 @@ import pytest
 import torch
 from support.building import ARCHITECTURES, build_architecture
 from support.plain_search import PlainSearch
-from support.tables import sequences
+from support.tables import TableStepper, sequences
 
 from fairseq_coopgan.decoding.mcts import mcts
 from fairseq_coopgan.decoding.noise import keys_for, uniforms
@@ -31,6 +31,8 @@ class Subject:
         self.logits, self.log_odds = functools.cache(self._logits), functools.cache(self._log_odds)
 
     def steppers(self):
+        if not hasattr(self.model.discriminator, "stepper"):  # LeakGAN's judges whole texts
+            return self.model.network.stepper(None), TableStepper(self.log_odds)
         generator, discriminator = generator_of(self.model), self.model.discriminator
         return (
             generator.stepper(generator.encode(self.source)),

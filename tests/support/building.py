@@ -23,6 +23,7 @@ LSTM_PAIR = (
 ARCHITECTURES = {
     "coopgan_lstm": ("plain", f"--arch coopgan_lstm {LSTM} --dropout 0.1"),
     "coopgan_lstm+source": ("pairs", f"--arch coopgan_lstm {LSTM}"),
+    "coopgan_leakgan": ("plain", f"--arch coopgan_leakgan {LSTM} --disc-dim 2"),
     "lstm_lm": ("plain", f"--arch lstm_lm {STOCK_LSTM}"),
     "lstm_lm+residuals": ("plain", f"--arch lstm_lm {STOCK_LSTM} --residuals"),
     "lstm": ("pairs", LSTM_PAIR),
@@ -74,4 +75,4 @@ def build_architecture(folders, name, flags="--criterion gcn_cooperative"):
 
 
 def gradient(parameters):
-    return torch.cat([p.grad.flatten() for p in parameters if p.grad is not None])
+    return torch.cat([(0 * p if p.grad is None else p.grad).detach().flatten() for p in parameters])

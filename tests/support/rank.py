@@ -13,9 +13,9 @@ if __name__ == "__main__":
     out, trainers, drawn = sys.argv.pop(1), [], []
     create, describe = Trainer.__init__, adversarial._describe
     Trainer.__init__ = lambda self, *args: (trainers.append(self), create(self, *args))[1]
-    adversarial._describe = lambda rows, pad: (
+    adversarial._describe = lambda rows, *rest: (
         drawn.append(rows.tokens.tolist()),
-        describe(rows, pad),
+        describe(rows, *rest),
     )[1]
     cli_main()
     state = {"model": trainers[0].get_model().state_dict(), "drawn": drawn[:1]}
