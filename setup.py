@@ -46,6 +46,7 @@ setup(
     extras_require={
         "bench": ["fast-bleu", "transformers>=5.20,<6"],
         "hf": ["transformers>=5.20,<6"],
+        "recipes": ["pooch", "pyarrow", "transformers>=5.20,<6"],
         "test": ["pytest", "pytest-xdist", "hypothesis", "nltk", "ruff", "mypy"],
     },
     entry_points={"console_scripts": ["coopgan = fairseq_coopgan.cli.main:main"]},

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,17 @@ class Generator:
         `nbest=n`, each input has n outputs in a row. `guide` maps a list of texts to scores from
         0 to 1, and takes the discriminator's place in the search, which is then MCTS by default.
         """
+        found = self.hypotheses(inputs, num_samples, guide, options)
+        return [self.task.codec.decode(hypothesis["tokens"].tolist()) for hypothesis in found]
+
+    def hypotheses(
+        self,
+        inputs: Sequence[str] | str | None,
+        num_samples: int | None,
+        guide: Guide | None,
+        options: dict[str, Any],
+    ) -> Iterator[dict[str, Any]]:
+        """What `generate` decodes: fairseq's `tokens`, `positional_scores` and `score`."""
         task = self.task
         if inputs is None:
             require(not task.has_source, "this model needs sources")
@@ -88,14 +99,10 @@ class Generator:
             dataset = task.input_dataset(task.codec.encode(_as_list(inputs), is_source=True))
         cfg, flags = _configurations({"search": "mcts", **options} if guide else options)
         generator = task.search_generator([self.model], cfg, flags, guide=guide)
-        outputs = []
         for start in range(0, len(dataset), ROWS_AT_ONCE):
             sample = self._batch(dataset, dataset.ids[start : start + ROWS_AT_ONCE])
             for hypotheses in generator.generate([self.model], sample):
-                outputs += [
-                    task.codec.decode(h["tokens"].tolist()) for h in hypotheses[: flags.nbest]
-                ]
-        return outputs
+                yield from hypotheses[: flags.nbest]
 
     def score(
         self,

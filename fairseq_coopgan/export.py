@@ -32,8 +32,13 @@ def export(checkpoint: Path, out: Path, data: Path | None = None) -> str:
 
 
 def _for_transformers(generator: Generator, folder: Path, out: Path) -> str:
+    from safetensors import SafetensorError
+
     model = generator.model.network.model
-    model.save_pretrained(folder)
+    try:
+        model.save_pretrained(folder)
+    except SafetensorError as error:
+        raise OSError(error) from None
     for name, text in json.loads(generator.task.record.target.tokenizer.model)["files"].items():
         (folder / Path(name).name).write_text(text, encoding="utf-8")
     return f"transformers.{type(model).__name__}.from_pretrained({str(out)!r})"
@@ -80,7 +85,8 @@ def _for_fairseq(generator: Generator, folder: Path, out: Path) -> str:
         "optimizer_history": [history],
         "extra_state": extra_state,
     }
-    torch.save(state, folder / "model.pt")
+    with (folder / "model.pt").open("wb") as file:
+        torch.save(state, file)
     return f"fairseq-interactive {out} --path {out / 'model.pt'} " + (
         "-s {} -t {}".format(*languages) if languages else "--task language_modeling"
     )

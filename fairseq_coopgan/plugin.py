@@ -11,6 +11,7 @@ import fairseq_coopgan.criterions.rankgan
 import fairseq_coopgan.criterions.seqgan
 import fairseq_coopgan.models.architectures
 import fairseq_coopgan.tasks.task  # noqa: F401
-from fairseq_coopgan.compat import training
+from fairseq_coopgan.compat import precision, training
 
 training.apply()
+precision.apply()

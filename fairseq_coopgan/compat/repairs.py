@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from fairseq import utils
 from fairseq.data import data_utils, language_pair_dataset, token_block_dataset
+from fairseq.dataclass import initialize
 from fairseq.distributed import utils as distributed_utils
 from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 
@@ -27,6 +28,7 @@ FAST_PATH_PARAMETERS = tuple(
 @functools.cache
 def apply() -> None:
     find_the_installed_plugin()
+    load_the_plugin_before_hydras_defaults()
     restore_numpy_names()
     allow_checkpoint_types()
     broadcast_objects_with_torch()
@@ -38,8 +40,7 @@ def find_the_installed_plugin() -> None:
     import_user_module = utils.import_user_module
 
     def import_plugin_or_folder(args: Any) -> None:
-        folder = getattr(args, "user_dir", None)
-        if folder and os.path.basename(os.path.normpath(folder)) == "fairseq_coopgan":
+        if _is_the_plugin(args):
             importlib.import_module("fairseq_coopgan.plugin")
             print_user_errors_briefly()
             keep_freed_memory()
@@ -47,6 +48,23 @@ def find_the_installed_plugin() -> None:
             import_user_module(args)
 
     utils.import_user_module = import_plugin_or_folder
+
+
+def load_the_plugin_before_hydras_defaults() -> None:
+    """fairseq-hydra-train fills in each component's options before it reads `user_dir`."""
+    add_defaults = initialize.add_defaults
+
+    def import_and_add(cfg: Any) -> None:
+        if _is_the_plugin(cfg.get("common")):
+            utils.import_user_module(cfg.common)
+        add_defaults(cfg)
+
+    initialize.add_defaults = import_and_add
+
+
+def _is_the_plugin(args: Any) -> bool:
+    folder = getattr(args, "user_dir", None) or ""
+    return os.path.basename(os.path.normpath(folder)) == "fairseq_coopgan"
 
 
 def restore_numpy_names() -> None:

@@ -1,8 +1,11 @@
 """Patches to fairseq's trainer and checkpoints, applied when the plugin is loaded."""
 
 import functools
+import logging
 import pickle
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +15,10 @@ from fairseq.file_io import PathManager
 from fairseq.models import distributed_fairseq_model
 from fairseq.trainer import Trainer
 
-from fairseq_coopgan.atomic import published
+from fairseq_coopgan.atomic import published, remove_abandoned_drafts
 from fairseq_coopgan.errors import UserError, require
+
+logger = logging.getLogger(__name__)
 
 
 @functools.cache
@@ -21,7 +26,8 @@ def apply() -> None:
     mark_dummy_batches()
     restart_the_clock_on_a_warm_start()
     announce_the_start_of_training()
-    copy_checkpoints_atomically()
+    leave_a_finished_run_alone()
+    write_checkpoints_atomically()
     explain_unreadable_checkpoints()
     allow_pytorch_ddp_on_cpu()
     keep_bf16_off_tpu()
@@ -64,19 +70,47 @@ def announce_the_start_of_training() -> None:
     checkpoint_utils.load_checkpoint = load_and_announce
 
 
-def copy_checkpoints_atomically() -> None:
-    """Only a checkpoint's first name is written atomically; `checkpoint_last.pt` is a copy."""
+def leave_a_finished_run_alone() -> None:
+    """fairseq checks its limits after an update, so each repeat of a command would add one."""
+    load = checkpoint_utils.load_checkpoint
+
+    def load_and_check(cfg: Any, trainer: Any, **options: Any) -> tuple[Any, Any]:
+        loaded, limits = load(cfg, trainer, **options), trainer.cfg.optimization
+        if 0 < limits.max_update <= trainer.get_num_updates():
+            logger.info(f"this run has had its {limits.max_update} updates")
+            limits.max_epoch = -1
+        return loaded
+
+    checkpoint_utils.load_checkpoint = load_and_check
+
+
+def write_checkpoints_atomically() -> None:
+    """`checkpoint_last.pt` is a plain copy, and a failed write is retried into the same file."""
+    save = checkpoint_utils.torch_persistent_save
+
+    @contextmanager
+    def replacing(name: str) -> Iterator[Path]:
+        remove_abandoned_drafts(Path(name))  # of a run that was killed
+        with published(Path(name)) as draft:
+            yield draft
+
+    def save_once(state: Any, name: str, async_write: bool = False) -> None:
+        if async_write or "://" in name:
+            save(state, name, async_write)
+            return
+        with replacing(name) as draft, draft.open("wb") as file:
+            torch.save(state, file)
 
     class AtomicCopies(PathManager):
         @staticmethod
         def copy(source: str, destination: str, overwrite: bool = False) -> bool:
             if "://" in destination:
                 return PathManager.copy(source, destination, overwrite)
-            with published(Path(destination)) as draft:
+            with replacing(destination) as draft:
                 shutil.copyfile(source, draft)
             return True
 
-    checkpoint_utils.PathManager = AtomicCopies
+    checkpoint_utils.torch_persistent_save, checkpoint_utils.PathManager = save_once, AtomicCopies
 
 
 def explain_unreadable_checkpoints() -> None:

@@ -53,6 +53,7 @@ class JsdCriterion(CoopganCriterion):
         logits_of, features = self._features(model, batch)
         with torch.no_grad():
             log_p = batch.log_p(logits_of, features)
+        torch.clear_autocast_cache()  # weights cast without gradients would be reused with them
         lengths = batch.is_token.sum(1)
         if self._rule is None:
             seen = self._frequencies(batch, is_training=True)
@@ -87,6 +88,7 @@ class JsdCriterion(CoopganCriterion):
             if all(torch.equal(before[name], after[name]) for name in before):
                 return result
             self._has_dropout = True
+            torch.clear_autocast_cache()
             utils.set_rng_state(before)
         return batch.features(model)
 

@@ -64,5 +64,6 @@ def evaluating(model: torch.nn.Module) -> Iterator[None]:
         with torch.no_grad():
             yield
     finally:
+        torch.clear_autocast_cache()  # weights cast without gradients would be reused with them
         if was_training:
             model.train()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairseq_coopgan.atomic import published
 from fairseq_coopgan.data.text import write_lines
-from fairseq_coopgan.errors import UserError, require
+from fairseq_coopgan.errors import require
 
 
 class OutputFile:
@@ -35,8 +35,5 @@ class OutputFile:
             self._publish()
 
     def _publish(self) -> None:
-        try:
-            with published(self._path) as draft:
-                write_lines(draft, (self._lines[i] for i in sorted(self._lines)))
-        except OSError as error:
-            raise UserError(f"cannot write {self._path}: {error.strerror}") from None
+        with published(self._path) as draft:
+            write_lines(draft, (self._lines[i] for i in sorted(self._lines)))

@@ -8,6 +8,7 @@ from typing import Any
 from fairseq import checkpoint_utils
 
 from fairseq_coopgan.errors import require
+from fairseq_coopgan.models.architectures import LEAKGAN
 from fairseq_coopgan.tasks.judging import Judge
 from fairseq_coopgan.tasks.training_options import is_adversarial
 
@@ -63,20 +64,30 @@ class Selection:
         self._trainer = trainer
         if hasattr(checkpoint_utils.save_checkpoint, "best"):  # a resumed run
             return
-        self.judge(trainer.get_model())
+        self._start_from(trainer.get_model())
+
+    def end_warmup(self) -> None:
+        """The starting generator is saved again, now with a trained D, which LeakGAN's reads."""
+        if self._root.model._name == LEAKGAN:
+            self._start_from(self._trainer.get_model())
+        else:
+            self._save_as_best()
+
+    def _start_from(self, model: Any) -> None:
+        self.judge(model)
         logger.info(
             "starting model | " + " | ".join(f"{k} {v:.4g}" for k, v in self.scores.items())
         )
         # There is always a checkpoint_best, so a collapsed start stands until something is sound.
         checkpoint_utils.save_checkpoint.best = max(self.scores[MERIT], 0.0)
-        self.save_as_best()
+        self._save_as_best()
 
     def judge(self, model: Any) -> None:
         scores = self._judge.scores(model)
         merit = math.exp(-scores[ORACLE]) if self._metric == ORACLE else scores[self._metric]
         self.scores = {**scores, MERIT: COLLAPSED if scores.get("collapsed") else merit}
 
-    def save_as_best(self) -> None:
+    def _save_as_best(self) -> None:
         trainer, options = self._trainer, self._root.checkpoint
         if options.no_save:
             return

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from fairseq.data import data_utils, encoders
 from fairseq.logging import metrics
+from fairseq.optim import AMPOptimizer
 from fairseq.tasks import register_task
 from torch import Tensor
 
@@ -42,6 +43,8 @@ class CoopganTask(ModelTask):
         self.folder = Folder.open(Path(str(cfg.data)), cfg.source_lang, cfg.target_lang)
         super().__init__(cfg, Record(*self.folder.vocabularies()))
         self.root = cfg._get_root()
+        if "distributed_training" in self.root:
+            training_options.check_sharding(self.root)
         if self.folder.languages and "task" in self.root:  # so that the checkpoint names them
             self.root.task.source_lang, self.root.task.target_lang = self.folder.languages
         self._has_own_checkpoint = self._is_adversarial = False
@@ -216,10 +219,13 @@ class CoopganTask(ModelTask):
         if not self.generator_learns(model):  # a zero gradient would still count as a step
             for parameter in optimizer.param_groups[0]["params"]:
                 parameter.grad = None
+        scale = optimizer.scaler.get_scale() if isinstance(optimizer, AMPOptimizer) else 0
         optimizer.step()
+        if scale and optimizer.scaler.get_scale() < scale:  # it overflowed, and skipped the step
+            return
         model.discriminator.updates += 1
         if model.discriminator.updates == self.schedule.warmup and self._selection:
-            self._selection.save_as_best()  # still the starting generator, now with a trained D
+            self._selection.end_warmup()
 
     def begin_valid_epoch(self, epoch: int, model: Any) -> None:
         if self._selection:

@@ -46,10 +46,27 @@ def discriminator_spec(
     return saved
 
 
+def check_sharding(root: Any) -> None:
+    """Before fairseq builds anything for it."""
+    options = root.distributed_training
+    decodes = root.criterion._name == "jsd_empirical" or is_adversarial(root)
+    decodes |= root.checkpoint.best_checkpoint_metric.startswith(("bleu", "chrf", "rouge", "nll_o"))
+    require(
+        str(options.ddp_backend) != "fully_sharded" or not decodes,
+        "--ddp-backend fully_sharded cannot work: this run decodes, and a stepper needs whole "
+        "weights; use pytorch_ddp or legacy_ddp",
+    )
+    is_ours = getattr(root.optimizer, "_name", None) == "coopgan_adam" or is_adversarial(root)
+    require(
+        str(options.zero_sharding) == "none" or not is_ours,
+        "--zero-sharding does not work with coopgan_adam",
+    )
+
+
 def check_adversarial(root: Any) -> None:
     backend, criterion = str(root.distributed_training.ddp_backend), root.criterion
     require(
-        backend not in ("fully_sharded", "slowmo") and not root.optimization.use_bmuf,
+        backend != "slowmo" and not root.optimization.use_bmuf,
         "a discriminator needs --ddp-backend pytorch_ddp or legacy_ddp, without --use-bmuf",
     )
     require(
@@ -83,4 +100,3 @@ def give_discriminator_its_optimizer(root: Any, default_lr: float) -> None:
             root.optimizer._name = "coopgan_adam"
         if root.optimizer.disc_lr is None:
             root.optimizer.disc_lr = default_lr
-        root.common.fp16_no_flatten_grads = True  # one flat tensor could not have two rates

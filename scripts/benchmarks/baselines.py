@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from benchmarks.timing import median_time
+from benchmarks.timing import median_time, timed
+from fairseq_coopgan.models.conv import ConvFeatures
 
 ROUNDS = 50
 
@@ -33,6 +34,46 @@ def mle_update(symbols: int, width: int, rows: int, length: int) -> float:
         optimizer.step()
 
     return median_time(update, repeats=41)
+
+
+def seqgan_update(symbols: int, width: int, rows: int, length: int, dim: int) -> float:
+    """Each of 16 roll-outs reads its prefix again, and samples with `torch.multinomial`."""
+    generator, filters = PlainLstm(symbols, width, symbols), ConvFeatures(symbols, dim).filters
+    embed, features = nn.Embedding(symbols, 64), sum(layer.out_features for layer in filters)
+    convolutions = [nn.Conv1d(64, f.out_features, f.in_features // 64) for f in filters]
+    highway, head = nn.Linear(features, 2 * features), nn.Linear(features, 1)
+    modules = nn.ModuleList([generator, embed, *convolutions, highway, head])
+    optimizer = torch.optim.Adam(modules.parameters())
+
+    def log_odds(tokens: torch.Tensor) -> torch.Tensor:
+        x = embed(tokens[:, 1:]).transpose(1, 2)
+        peaks = torch.cat([convolution(x).relu().amax(2) for convolution in convolutions], 1)
+        gate, new = highway(peaks).chunk(2, 1)
+        return head(torch.lerp(peaks, new.relu(), gate.sigmoid()))[:, 0]
+
+    @torch.no_grad()
+    def complete(tokens: torch.Tensor) -> torch.Tensor:
+        unread, state = tokens, None
+        while tokens.shape[1] <= length:
+            hidden, state = generator.lstm(generator.embed(unread), state)
+            unread = torch.multinomial(generator.output(hidden[:, -1]).softmax(1), 1)
+            tokens = torch.cat([tokens, unread], 1)
+        return tokens
+
+    def update() -> None:
+        tokens = complete(torch.zeros(rows, 1, dtype=torch.long))
+        with torch.no_grad():
+            rewards = [
+                sum(log_odds(complete(tokens[:, : t + 1])).sigmoid() for _ in range(16)) / 16
+                for t in range(1, length)
+            ] + [log_odds(tokens).sigmoid()]
+        log_p = generator(tokens[:, :-1])[0].log_softmax(2).gather(2, tokens[:, 1:, None])[..., 0]
+        verdicts = torch.cat([log_odds(torch.randint_like(tokens, symbols)), -log_odds(tokens)])
+        loss = -(torch.stack(rewards, 1) * log_p).sum() - nn.functional.logsigmoid(verdicts).sum()
+        loss.backward()
+        optimizer.step()
+
+    return timed(update)
 
 
 @torch.no_grad()

@@ -104,12 +104,15 @@ class Fixtures:
         )
 
     def questions(self) -> tuple[Path, Path]:
-        """The data folder and checkpoint of recipes/squad.sh; without corpora, a brief stand-in."""
+        """The data folder and checkpoint of recipes/squad_qg; without corpora, a brief stand-in."""
         if self.data:
-            recipe = Path(__file__).parents[2] / "recipes" / "squad.sh"
-            if not (self.runs / "squad" / "disc.done").exists():
-                command(f"bash {recipe} {self.data}/squad {self.runs}/squad", self.folder)
-            return self.runs / "squad" / "bin", self.runs / "squad" / "disc" / "checkpoint_best.pt"
+            recipe, out = (
+                Path(__file__).parents[2] / "recipes/squad_qg/run.sh",
+                self.runs / "squad_qg",
+            )
+            if not (out / "seed1" / "disc.done").exists():
+                command(f"{recipe} --data {self.data} --out {out} --only mle_searched", self.folder)
+            return out / "bin", out / "seed1" / "disc" / "checkpoint_last.pt"
         name, lines = "google-t5/t5-small", grammar.sentences(5000)
         if not (self.folder / "t5").exists():
             rows = ({"x": " ".join(lines[i : i + 5]), "y": lines[i]} for i in range(0, 5000, 5))

@@ -4,6 +4,7 @@ import json
 import shutil
 import statistics
 from collections.abc import Iterator
+from typing import Any
 
 from benchmarks import baselines
 from benchmarks.fixtures import Fixtures
@@ -11,18 +12,26 @@ from benchmarks.timing import Row, command
 from fairseq_coopgan.data.folder import Folder
 
 GCN = "--criterion gcn_cooperative --disc-warmup 0 --lr 0.0002 --gcn-proposal"
+Log = dict[str, Any]
 PLAIN = "a plain MLE update"
 
 
-def update_seconds(fixtures: Fixtures, data: str, flags: str, updates: int) -> float:
-    """The median of five stretches, after a first that is left out. Batching counts too."""
+def stretches(fixtures: Fixtures, data: str, flags: str, updates: int, count: int) -> list[Log]:
+    """The log of each stretch of `updates`, after a first that is left out. Batching counts too."""
     shutil.rmtree(fixtures.folder / "timed", ignore_errors=True)
-    flags += (
-        f" --max-update {6 * updates} --log-interval {updates} --log-format json --no-save --cpu"
-    )
-    lines = command(fixtures.training(data, "timed", flags), fixtures.folder).output.splitlines()
+    flags += f" --max-update {(count + 1) * updates} --log-interval {updates} --log-format json"
+    training = fixtures.training(data, "timed", f"{flags} --no-save --cpu")
+    lines = command(training, fixtures.folder).output.splitlines()
     logs = [json.loads(line.split(" | ", 3)[3]) for line in lines if "| train_inner |" in line]
-    return statistics.median(float(log["wpb"]) / float(log["wps"]) for log in logs[1:])
+    return [{**log, "seconds": float(log["wpb"]) / float(log["wps"])} for log in logs[1:]]
+
+
+def update_seconds(
+    fixtures: Fixtures, data: str, flags: str, updates: int, count: int = 5
+) -> float:
+    return statistics.median(
+        log["seconds"] for log in stretches(fixtures, data, flags, updates, count)
+    )
 
 
 def _plain(fixtures: Fixtures) -> float:
@@ -42,6 +51,44 @@ def gcn_update(fixtures: Fixtures) -> Iterator[Row]:
     for proposal, updates in (("generator", 15), ("nucleus", 15), ("mcts", 3)):
         seconds = update_seconds(fixtures, "oracle", f"{start} {GCN} {proposal}", updates)
         yield Row(proposal, seconds, PLAIN, _plain(fixtures))
+
+
+def seqgan_update(fixtures: Fixtures) -> Iterator[Row]:
+    data = fixtures.prepare("oracle_fixed", "oracle", "--fixed-length 20")
+    symbols = len(Folder.open(fixtures.folder / data).vocabularies()[1])
+    flags = "--criterion seqgan --disc-warmup 0 --decoder-embed-dim 32 --decoder-hidden-size 32"
+    for dim in (100, 25):
+        seconds = update_seconds(fixtures, data, f"{flags} --disc-dim {dim}", 1, count=2)
+        plain = baselines.seqgan_update(symbols, width=32, rows=64, length=20, dim=dim)
+        yield Row(f"16 roll-outs, --disc-dim {dim}", seconds, "the plain loop", plain)
+
+
+def proposals(fixtures: Fixtures) -> Iterator[Row]:
+    """Each of GCN's proposals draws as many rows: SMC has fewer sources, with several particles."""
+    coco, (questions, t5) = fixtures.coco_lstm(), fixtures.questions()
+    jobs = {
+        "COCO": ("coco", f"--finetune-from-model {coco}", 64, 8, (10, 5)),
+        "questions": (
+            str(questions),
+            f"--arch coopgan_hf --finetune-from-model {t5}",
+            16,
+            4,
+            (1, 4),
+        ),
+    }
+    for name, (data, start, rows, particles, length) in jobs.items():
+        few = f"--batch-size {rows // particles}"
+        variants = [f"{kind} --batch-size {rows}" for kind in ("generator", "nucleus", "mcts")]
+        variants += [f"smc --smc-particles {particles} {few}"]
+        variants += [f"generator --gcn-samples-per-source {particles} {few}"]
+        for variant in variants:
+            logs = stretches(fixtures, data, f"{start} {GCN} {variant} --lr 0.00002", *length)
+            seconds, ess = (
+                statistics.fmean(float(log[k]) for log in logs) for k in ("seconds", "ess")
+            )
+            yield Row(
+                f"{name}, {variant}", seconds, more={"ess": ess, "ess_a_second": ess / seconds}
+            )
 
 
 def transformer_updates(fixtures: Fixtures) -> Iterator[Row]:
@@ -66,4 +113,6 @@ def transformer_updates(fixtures: Fixtures) -> Iterator[Row]:
         yield Row(name, seconds, "a stock MLE update", baseline)
 
 
-ALL = {f.__name__: f for f in (jsd_update, gcn_update, transformer_updates)}
+ALL = {
+    f.__name__: f for f in (jsd_update, gcn_update, seqgan_update, proposals, transformer_updates)
+}

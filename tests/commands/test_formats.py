@@ -10,6 +10,10 @@ from support.commands import U, generate, refusal, train
 import fairseq_coopgan
 
 VERSIONS = sorted((Path(__file__).parents[1] / "formats").iterdir())
+USES = {
+    "version1": ("--search mcts --max-len-b 5", "--criterion gcn_cooperative"),
+    "version2": ("--search rerank --num-samples 1", "--criterion coldgan"),
+}
 
 
 @pytest.mark.parametrize("saved", VERSIONS, ids=lambda path: path.name)
@@ -18,10 +22,11 @@ def test_a_saved_run_scores_decodes_and_resumes(saved, tmp_path):
     expected = json.loads((run / "expected.json").read_text())
     loaded = fairseq_coopgan.load(run / "checkpoint_last.pt", device="cpu")
     for by in ("generator", "discriminator"):
-        found = loaded.score(expected["text"], expected["source"], by)
+        found = loaded.score(expected["text"], expected.get("source"), by)
         assert found == pytest.approx(expected[by], rel=1e-4)
-    assert len(generate(run, "bin", "checkpoint_last.pt", "--search mcts --max-len-b 5")) == 1
-    result = train(run, "bin", ".", "--criterion gcn_cooperative --max-update 5")
+    search, criterion = USES[saved.name]
+    assert len(generate(run, "bin", "checkpoint_last.pt", search)) == 1
+    result = train(run, "bin", ".", f"{criterion} --max-update 5")
     assert "@ 4 updates" in result.out
 
 

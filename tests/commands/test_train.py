@@ -1,9 +1,11 @@
 import fractions
+import subprocess
+from pathlib import Path
 
 import pytest
 import torch
 from support.checkpoints import changed, read, weights
-from support.commands import generate, refusal, run, train, training, write
+from support.commands import BIN, generate, refusal, run, train, training, write
 
 import fairseq_coopgan
 from fairseq_coopgan.data import grammar
@@ -48,7 +50,8 @@ def test_the_generator_stands_still_while_only_d_learns(trained, tmp_path, flags
     assert 0 < distance.abs().max() < 0.02  # D started as a copy, and has its own rate
 
 
-def test_each_network_has_its_own_rate_and_clipping(trained, tmp_path):
+@pytest.mark.parametrize("precision", ["", "--fp16"])
+def test_each_network_has_its_own_rate_and_clipping(trained, tmp_path, precision):
     start = (
         f"{GCN} --finetune-from-model plain_gcn/checkpoint_last.pt --disc-warmup 0 --max-update 1"
     )
@@ -58,13 +61,15 @@ def test_each_network_has_its_own_rate_and_clipping(trained, tmp_path):
         ("clipped", "--lr 0.01 --disc-lr 0.01 --disc-clip-norm 1e-14", [0.01, 0]),
         ("other", "--lr 0.01 --disc-lr 0.01 --clip-norm 1e-14", [0, 0.01]),
     ]:
-        train(trained, "plain", tmp_path / name, f"{start} {flags}")
+        train(trained, "plain", tmp_path / name, f"{start} {flags} {precision}")
         after = weights(tmp_path / name)
         steps = [
             (after[k] - before[k]).abs().max()
             for k in ("network.output.bias", "discriminator.head.bias")
         ]
-        assert steps == pytest.approx(expected, abs=1e-5)  # Adam's first step is its rate
+        assert steps == pytest.approx(
+            expected, abs=1e-3 if precision else 1e-5
+        )  # Adam's first step
 
 
 def test_the_starting_model_can_remain_the_best_and_has_a_trained_d(trained, tmp_path):
@@ -109,6 +114,48 @@ def test_collapse_is_reported_and_is_not_the_best(tmp_path):
     assert len(set(last.generate(num_samples=450))) < 19 <= len(set(best.generate(num_samples=450)))
 
 
+def test_copying_is_reported_and_is_not_the_best(tmp_path):
+    write(tmp_path / "t", grammar.sentences(60))
+    run("coopgan prepare --train t --out bin", tmp_path)
+    flags = f"{JSD} --lr 0.02 --max-update 200 --validate-interval 10 --save-interval 10"
+    result = train(tmp_path, "bin", "jsd", flags)
+    assert "copy training text" in result.out and result.stats("valid")[-1]["copied"] > 0.3
+    samples = generate(tmp_path, "bin", "jsd/checkpoint_best.pt", "--num-samples 54")
+    assert sum(sample in grammar.sentences(60) for sample in samples) <= 5
+
+
+def test_a_discriminator_at_chance_is_reported(trained, tmp_path):
+    result = train(trained, "plain", tmp_path, f"{GCN} --disc-lr 0 --disc-warmup 0 --max-update 2")
+    assert "no better than chance" in result.out
+    assert all(tensor.isfinite().all() for tensor in weights(tmp_path).values())
+
+
+def test_hydra_trains_from_the_shipped_files_as_the_flags_do(trained, tmp_path):
+    configs = Path(__file__).parents[2] / "recipes" / "hydra"
+    for name in ("mle", "jsd", "gcn"):
+        command = [BIN / "fairseq-hydra-train", "--config-dir", configs, "--config-name", name]
+        command += [f"task.data={trained}/plain", "optimization.max_update=3", "common.cpu=true"]
+        command += ["criterion.disc_warmup=1"] * (name == "gcn")
+        subprocess.run(command, cwd=tmp_path, check=True, timeout=120)
+    flags = "--criterion gcn_cooperative --finetune-from-model mle/checkpoint_best.pt --lr 0.0002"
+    train(
+        tmp_path,
+        trained / "plain",
+        "flags",
+        f"{flags} --batch-size 64 --disc-warmup 1 --max-update 3",
+    )
+    assert not changed(weights(tmp_path / "flags"), weights(tmp_path / "gcn"))
+    for name in ("jsd", "gcn"):
+        assert (
+            len(
+                generate(
+                    tmp_path, trained / "plain", f"{name}/checkpoint_best.pt", "--num-samples 2"
+                )
+            )
+            == 2
+        )
+
+
 @pytest.mark.parametrize("criterion", [JSD, "--criterion gcn_cooperative --disc-warmup 1"])
 def test_ten_lines_train_at_batch_64(tmp_path, criterion):
     write(tmp_path / "t", grammar.sentences(10))
@@ -130,19 +177,6 @@ def test_resuming_changes_no_bit(trained, tmp_path, flags):
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("flags", [JSD, "--criterion gcn_cooperative --disc-warmup 1"])
-def test_bf16_trains_and_decodes_near_log_p_of_minus_1000(tmp_path, flags):
-    words = " ".join(grammar.sentences(400)).split()
-    write(tmp_path / "t", [" ".join(words[i * 200 : i * 200 + 200]) for i in range(20)])
-    run("coopgan prepare --train t --out bin", tmp_path)
-    sizes = "--decoder-embed-dim 8 --decoder-hidden-size 8"
-    [stats] = train(
-        tmp_path, "bin", "run", f"{flags} {sizes} --bf16 --batch-size 8 --max-update 3"
-    ).stats("valid")
-    assert stats["loss"] > 6 and all(w.isfinite().all() for w in weights(tmp_path / "run").values())
-    assert len(generate(tmp_path, "bin", "run/checkpoint_last.pt", "--bf16 --num-samples 3")) == 3
-
-
 def test_another_dictionary_of_the_same_size_is_refused(trained, tmp_path):
     write(
         tmp_path / "t", (trained / "text.txt").read_text().replace("baker", "butcher").splitlines()
@@ -161,6 +195,9 @@ def test_another_dictionary_of_the_same_size_is_refused(trained, tmp_path):
         (f"{GCN} --arch lstm_lm", "holds --arch coopgan_lstm"),
         (f"{GCN} --disc-arch cnn", "--disc-arch cnn"),
         (f"{GCN} --ddp-backend slowmo", "legacy_ddp"),
+        (f"{GCN} --ddp-backend fully_sharded", "fully_sharded cannot work"),
+        (f"{JSD} --ddp-backend fully_sharded", "fully_sharded cannot work"),
+        ("--zero-sharding os", "--zero-sharding"),
         ("--arch transformer", "transformer_lm"),
         ("--arch coopgan_hf", "--hf-model"),
         ("--criterion gcn_cooperative --task language_modeling", "--task coopgan"),

@@ -1,5 +1,6 @@
 """Two real processes over gloo, on loopback, from another folder."""
 
+import itertools
 import os
 import shlex
 import socket
@@ -14,6 +15,9 @@ from support.commands import BIN, run, train, training, write
 RANK = Path(__file__).parents[1] / "support" / "rank.py"
 GCN = "--criterion gcn_cooperative"
 JSD = "--criterion jsd_empirical"
+SEQGAN = "--criterion seqgan --rollouts 1 --disc-dim 2"
+LEAKGAN = f"{SEQGAN} --criterion leakgan --arch coopgan_leakgan --leakgan-mle-updates 1"
+WARM, BACKENDS = "--disc-warmup 2", ["pytorch_ddp", "legacy_ddp"]
 
 
 def train_two(cwd, data, name, flags):
@@ -37,22 +41,34 @@ def train_two(cwd, data, name, flags):
     return ranks
 
 
-@pytest.mark.parametrize("backend", ["pytorch_ddp", "legacy_ddp"])
-def test_uneven_shards_with_warm_up_and_accumulation_stay_equal(trained, tmp_path, backend):
-    flags = f"{GCN} --finetune-from-model {trained}/plain_mle/checkpoint_best.pt --disc-warmup 2"
-    flags += " --gcn-proposal nucleus --batch-size 72 --update-freq 2 --max-epoch 3"  # five batches
+@pytest.mark.parametrize(
+    ("method", "backend"),
+    [
+        *itertools.product(
+            [f"{GCN} {WARM} --gcn-proposal nucleus", f"{SEQGAN} {WARM}", JSD], BACKENDS
+        ),
+        (f"{GCN} --gcn-freeze-generator", "pytorch_ddp"),
+        (f"--criterion coldgan --coldgan-replay 0.2 {WARM}", "pytorch_ddp"),
+        (f"{LEAKGAN} {WARM}", "pytorch_ddp"),
+    ],
+    ids=lambda value: value.split()[:2][-1],
+)
+def test_uneven_shards_with_warm_up_and_accumulation_stay_equal(trained, tmp_path, method, backend):
+    flags = f"{method} --finetune-from-model {trained}/plain_mle/checkpoint_best.pt"
+    flags += " --batch-size 72 --update-freq 2 --max-epoch 3"  # five batches
     first, second = train_two(
         tmp_path, trained / "plain", "run", f"{flags} --ddp-backend {backend}"
     )
-    assert changed(weights(trained / "plain_mle", "best"), first["model"])
-    assert not any(row in second["drawn"][0] for row in first["drawn"][0])
+    has_learnt = bool(changed(weights(trained / "plain_mle", "best"), first["model"]))
+    assert has_learnt != ("freeze" in method)
+    if method != JSD and "coldgan" not in method:  # one draws nothing, and the other repeats itself
+        assert not any(row in second["drawn"][0] for row in first["drawn"][0])
 
 
 @pytest.mark.parametrize(
     ("flags", "backend"),
     [
-        (JSD, "pytorch_ddp"),
-        (f"{GCN} --disc-warmup 0", "pytorch_ddp"),
+        *itertools.product([JSD, f"{GCN} --disc-warmup 0", f"{SEQGAN} --disc-warmup 0"], BACKENDS),
         (f"{GCN} --gcn-freeze-generator", "legacy_ddp"),
     ],
 )
@@ -71,8 +87,9 @@ def test_two_ranks_of_4_give_the_gradient_of_one_of_8(trained, tmp_path, flags, 
     torch.testing.assert_close(two, one, atol=1e-6, rtol=1e-3)
 
 
-def test_resuming_on_two_ranks_changes_no_bit(trained, tmp_path):
-    flags = f"{GCN} --disc-warmup 3 --dropout 0.1 --decoder-embed-dim 8 --decoder-hidden-size 8"
+@pytest.mark.parametrize("method", [f"{GCN} {WARM}", f"{SEQGAN} {WARM}", JSD])
+def test_resuming_on_two_ranks_changes_no_bit(trained, tmp_path, method):
+    flags = f"{method} --dropout 0.1 --decoder-embed-dim 8 --decoder-hidden-size 8"
     for name, updates in (("whole", 20), ("parts", 10), ("parts", 20)):
         train_two(tmp_path, trained / "plain", name, f"{flags} --max-update {updates}")
     for part in ("model", "last_optimizer_state"):

@@ -35,13 +35,15 @@ class Result(NamedTuple):
         return [row[-1] for row in sorted(rows, key=lambda row: int(row[0][2:]))]
 
 
-def _child(arguments, cwd, streams, environment):
+def _child(arguments, cwd, streams, environment, prepare):
     os.chdir(cwd)
     os.environ.update(environment)
     for descriptor, name in ((1, "out"), (2, "err")):
         os.dup2(os.open(f"{streams}/{name}", os.O_WRONLY | os.O_CREAT), descriptor)
     logging.root.handlers.clear()  # as before fairseq is imported
     sys.argv, status = arguments, 1
+    if prepare:
+        prepare()
     try:
         if arguments[0] == "coopgan":
             status = importlib.import_module("fairseq_coopgan.cli.main").main()
@@ -56,10 +58,11 @@ def _child(arguments, cwd, streams, environment):
     sys.exit(status)
 
 
-def attempt(command, cwd, **environment):
+def attempt(command, cwd, prepare=None, **environment):
+    """`prepare` is called in the new process."""
     with tempfile.TemporaryDirectory() as streams:
         process = SERVER.Process(
-            target=_child, args=(shlex.split(command), cwd, streams, environment)
+            target=_child, args=(shlex.split(command), cwd, streams, environment, prepare)
         )
         process.start()
         process.join(300)
@@ -73,9 +76,9 @@ def run(command, cwd, **environment):
     return result
 
 
-def refusal(command, cwd):
+def refusal(command, cwd, prepare=None):
     """The one line with which a command refuses."""
-    result = attempt(command, cwd)
+    result = attempt(command, cwd, prepare)
     assert result.status != 0 and "Traceback" not in result.err, result.err[-4000:]
     assert result.err.splitlines()[-1].startswith("error: ")
     return result.err.splitlines()[-1]

@@ -1,0 +1,1 @@
+"""What `coopgan sweep` measures and draws."""

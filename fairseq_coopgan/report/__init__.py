@@ -1,0 +1,1 @@
+"""`coopgan report`: a recipe's run, as tables and a page."""
