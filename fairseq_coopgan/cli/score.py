@@ -2,6 +2,7 @@
 
 import json
 import sys
+import unicodedata
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -60,9 +61,14 @@ def _columns(paths: Sequence[Path], template: str | None) -> list[list[str]]:
     from fairseq_coopgan.data.records import has_fields
     from fairseq_coopgan.data.templates import Template
 
-    if not any(map(has_fields, paths)):
-        return read_aligned(paths)
-    return Layout(False, targets=[Template(template)] if template else []).read(paths).references
+    layout = Layout(False, targets=[Template(template)] if template else [])
+    columns = layout.read(paths).references if any(map(has_fields, paths)) else read_aligned(paths)
+    return list(map(_composed, columns))
+
+
+def _composed(texts: list[str]) -> list[str]:
+    """An accent is the same whether it is saved with its letter or after it."""
+    return [unicodedata.normalize("NFC", text) for text in texts]
 
 
 def _unpaired(args: Namespace) -> dict[str, Any]:
@@ -120,7 +126,7 @@ def _paired(args: Namespace) -> dict[str, Any]:
 
     paths = [args.samples, *filter(None, [args.baseline])]
     systems, columns = _aligned(
-        paths, [read_lines(p) for p in paths], _columns(args.refs, args.target)
+        paths, [_composed(read_lines(p)) for p in paths], _columns(args.refs, args.target)
     )
     scorer = PairedScorer(columns, args.tokenizer, stem=not args.no_stem)
     statistics = scorer.statistics(systems[0])

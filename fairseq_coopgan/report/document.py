@@ -9,10 +9,10 @@ from fairseq_coopgan.atomic import published
 from fairseq_coopgan.evaluation import plots
 from fairseq_coopgan.evaluation.point import write_csv
 from fairseq_coopgan.report.results import Run
-from fairseq_coopgan.report.tables import INTERPOLATED, QUOTED, Cell, Table, build_table
+from fairseq_coopgan.report.tables import INTERPOLATED, QUOTED, Cell, Line, Table, build_table
 
 LEGEND = (
-    "Plain figures are measured; those in italics are quoted from the paper; ~ marks one "
+    "Plain figures are measured; those in italics are quoted from the paper; ≈ marks one "
     "interpolated between measured points. ± is the standard deviation over seeds. Seconds are the "
     "row's own training + its decoding and scoring."
 )
@@ -42,28 +42,22 @@ class Report:
         for name, content in (files | self._images).items():
             with published(out / name) as draft:
                 draft.write_bytes(content)
+        notes = (("", "", "note", "", None, note) for note in self._notes)
         cells = (
-            (table.title, line.label, heading, cell.status, cell.value)
+            (table.title, line.label, heading, cell.status, cell.value, cell.text)
             for table in self.tables
             for line in table.lines
             for heading, cell in line.cells.items()
-            if cell.status
         )
-        write_csv([("table", "row", "column", "status", "value"), *cells], out / "results.csv")
+        columns = ("table", "row", "column", "status", "value", "text")
+        write_csv([columns, *notes, *cells], out / "results.csv")
         texts = ((label, text) for label, texts in self._examples() for text in texts)
         write_csv([("row", "text"), *texts], out / "samples.csv")
 
     def markdown(self) -> str:
-        def line(*cells: str) -> str:
-            return f"| {' | '.join(cells)} |"
-
         parts = [f"# {self.title}", " ".join(self._notes), LEGEND]
         for table in self.tables:
-            rows = [line("", *table.headings), line(*["---"] * (1 + len(table.headings)))]
-            for label, _, cells in table.lines:
-                texts = (f"*{c.text}*" if c.status == QUOTED else _shown(c) for c in cells.values())
-                rows.append(line(label, *texts))
-            parts += [f"## {table.title}", "\n".join(rows)]
+            parts += [f"## {table.title}", markdown_table(table.lines)]
         parts += [f"![{name}]({name})" for name in self._images]
         return "\n\n".join(parts) + "\n"
 
@@ -113,8 +107,17 @@ class Report:
         return {name: curve for name, curve in curves.items() if curve}
 
 
+def markdown_table(lines: list[Line]) -> str:
+    rows = [["", *lines[0].cells], ["---"] * (1 + len(lines[0].cells))]
+    for label, _, cells in lines:
+        rows.append(
+            [label, *(f"*{c.text}*" if c.status == QUOTED else _shown(c) for c in cells.values())]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
 def _shown(cell: Cell) -> str:
-    return "~" * (cell.status == INTERPOLATED) + cell.text
+    return "≈" * (cell.status == INTERPOLATED) + cell.text
 
 
 def _tag(name: str, text: str, status: str = "") -> str:

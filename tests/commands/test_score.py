@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 from support.commands import write
@@ -30,13 +31,29 @@ def test_references_as_people_save_them_score_the_same(tmp_path, capsys):
     samples = write(tmp_path / "s", [line.replace("the", "a") for line in LINES])
     (tmp_path / "w").write_bytes(("\ufeff" + " \r\n\r\n".join(LINES)).encode())
     write(tmp_path / "j.jsonl", [json.dumps({"text": line}) for line in LINES])
+    write(tmp_path / "e.csv", ["My data;", ";", " Text ;n", *(f"{line};1" for line in LINES), ";"])
+    write(tmp_path / "t.tsv", ["n\tTEXT\r", *(f"1\t{line}\r" for line in LINES)])
     for mode in ([], ["--paired"]):
         clean = score(capsys, samples, "--refs", write(tmp_path / "r", LINES), *mode)
         assert score(capsys, samples, "--refs", tmp_path / "w", *mode) == clean
-        assert (
-            score(capsys, samples, "--refs", tmp_path / "j.jsonl", "--target", "{text}", *mode)
-            == clean
-        )
+        for name in ("j.jsonl", "e.csv", "t.tsv"):
+            assert (
+                score(capsys, samples, "--refs", tmp_path / name, "--target", "{text}", *mode)
+                == clean
+            )
+
+
+def test_accents_match_however_they_are_encoded(tmp_path, capsys):
+    samples = write(tmp_path / "s", ["un caf\xe9 tr\xe8s noir", "\xe0 l'\xe9cole d'en face"])
+    references = write(tmp_path / "r", [unicodedata.normalize("NFD", samples.read_text())])
+    assert score(capsys, samples, "--refs", references)["bleu4"] == 1
+    assert score(capsys, references, "--refs", samples, "--paired")["bleu"] == pytest.approx(100)
+
+
+def test_utf_16_is_refused_by_name(tmp_path, capsys):
+    (tmp_path / "r").write_text("\n".join(LINES), encoding="utf-16")
+    assert main(["score", str(write(tmp_path / "s", LINES)), "--refs", str(tmp_path / "r")]) == 1
+    assert "save the file as UTF-8" in capsys.readouterr().err
 
 
 def test_paired_scores_against_a_baseline(tmp_path, capsys):

@@ -153,6 +153,15 @@ def test_a_discriminator_sure_that_all_is_fake_gives_a_finite_gradient(tiny, fla
     assert found.any() or "discrete_gan" in flags or "coldgan" in flags  # they do not normalise
 
 
+def test_d_cannot_win_by_spotting_unk_or_padding(tiny):
+    """The generator draws <unk> as real text holds it, and padding changes no verdict."""
+    space = Space(tiny, GCN)
+    assert space.built.task.dictionary.unk() not in space.built.task.rules(np.array([2])).banned
+    padded = torch.tensor([[3, EOS, 1, 1]])
+    found = space.discriminator(None, padded, padded != 1)[0, -1]
+    torch.testing.assert_close(found.detach(), space.prefix_log_odds((3, EOS))[-1])
+
+
 def test_a_last_batch_of_one_row_still_has_a_group(tiny):
     built = Space(tiny, GCN).built
     assert built.criterion(built.model.train(), built.batch([0]))[2]["mean:ess"] > 1

@@ -5,7 +5,7 @@ from support.recipes import cells, smoke
 @pytest.mark.parametrize(
     ("name", "row", "column"),
     [
-        ("oracle", "MLE cooled to its diversity", "NLL_oracle"),
+        ("oracle", "MLE cooled to the best's diversity", "NLL_oracle"),
         ("poems", "SeqGAN", "BLEU-2"),
         ("coco", "SMC on the odds", "BLEU-4"),
         ("obama", "JSD, last", "BLEU-4"),
