@@ -16,7 +16,10 @@ from fairseq.distributed import utils as distributed_utils
 from fairseq.modules.transformer_layer import TransformerEncoderLayerBase
 
 from fairseq_coopgan.compat.allocator import keep_freed_memory
-from fairseq_coopgan.compat.messages import print_user_errors_briefly
+from fairseq_coopgan.compat.messages import (
+    exit_before_hydra_sees_user_errors,
+    print_user_errors_briefly,
+)
 
 FAST_PATH_PARAMETERS = tuple(
     f"{part}_{kind}"
@@ -57,6 +60,7 @@ def load_the_plugin_before_hydras_defaults() -> None:
     def import_and_add(cfg: Any) -> None:
         if _is_the_plugin(cfg.get("common")):
             utils.import_user_module(cfg.common)
+            exit_before_hydra_sees_user_errors()
         add_defaults(cfg)
 
     initialize.add_defaults = import_and_add

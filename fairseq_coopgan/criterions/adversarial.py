@@ -22,9 +22,10 @@ from fairseq_coopgan.models.discriminator import Discriminator
 from fairseq_coopgan.models.network import Encoded, select
 from fairseq_coopgan.models.scoring import network_log_probs
 from fairseq_coopgan.objectives import discrimination
-from fairseq_coopgan.tasks.config import option
+from fairseq_coopgan.tasks.config import count_option, option
 
 NEGATIVES, PROPOSALS, VALIDATION, EXTRA_ROWS = range(4)  # independent streams of randomness
+MAX_PER_SOURCE = 100_000
 
 
 @dataclass
@@ -87,9 +88,9 @@ class AdversarialCriterion(CoopganCriterion):
     def __init__(self, cfg: AdversarialConfig, task: Any) -> None:
         super().__init__(task)
         require(hasattr(task, "rules"), "an adversarial criterion needs --task coopgan")
-        require(cfg.gcn_samples_per_source > 0, "--gcn-samples-per-source must be positive")
         require(cfg.gcn_mle_weight >= 0, "--gcn-mle-weight cannot be negative")
-        self.per_source, self._mle_weight = cfg.gcn_samples_per_source, cfg.gcn_mle_weight
+        self.per_source = count_option(cfg, "gcn_samples_per_source", MAX_PER_SOURCE)
+        self._mle_weight = cfg.gcn_mle_weight
         self.seed, self.eos = task.cfg.seed, task.target_dictionary.eos()
 
     def teach(self, players: Players, batch: Batch) -> Lesson:

@@ -10,6 +10,7 @@ from torch import Tensor
 from fairseq_coopgan.criterions.adversarial import AdversarialConfig, Players
 from fairseq_coopgan.criterions.weighted import WeightedCriterion
 from fairseq_coopgan.decoding import proposals
+from fairseq_coopgan.decoding.mcts import require_within_limit
 from fairseq_coopgan.decoding.nucleus import Nucleus
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.objectives import weights
@@ -40,6 +41,11 @@ class GcnCriterion(WeightedCriterion):
             self.require_a_guide(f"--gcn-proposal {self._proposal}")
         if self._proposal == "smc":
             self.per_source *= self._smc.particles
+
+    def draw_negatives(self, players: Players, request: proposals.Request) -> proposals.Proposal:
+        if self._proposal == "mcts":  # at the first update, not when the warm-up is over
+            require_within_limit(self._mcts, request.rules)
+        return super().draw_negatives(players, request)
 
     def propose(self, players: Players, request: proposals.Request) -> proposals.Proposal:
         generator = players.generator

@@ -16,7 +16,7 @@ from fairseq_coopgan.decoding.stepper import Ints, at_least_float32, on_device
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.discriminator import Discriminator
 from fairseq_coopgan.objectives.discrimination import rank_scores, ranking_loss
-from fairseq_coopgan.tasks.config import option
+from fairseq_coopgan.tasks.config import count_option, option
 
 
 @dataclass
@@ -31,11 +31,8 @@ class RankGanCriterion(SeqGanCriterion):
 
     def __init__(self, cfg: RankGanConfig, task: Any) -> None:
         super().__init__(cfg, task)
-        require(
-            min(cfg.rankgan_gamma, cfg.rankgan_references) > 0,
-            "--rankgan-gamma and --rankgan-references must be positive",
-        )
-        self._gamma, self._count = cfg.rankgan_gamma, cfg.rankgan_references
+        require(cfg.rankgan_gamma > 0, "--rankgan-gamma must be positive")
+        self._gamma, self._count = cfg.rankgan_gamma, count_option(cfg, "rankgan_references")
 
     def reward(self, players: Players, batch: Batch, request: Request) -> Reward:
         discriminator, encoded = players.discriminator, players.encoded_for_discriminator

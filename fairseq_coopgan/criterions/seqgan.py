@@ -18,8 +18,7 @@ from fairseq_coopgan.criterions.base import Batch
 from fairseq_coopgan.decoding.proposals import Request, propose_generator
 from fairseq_coopgan.decoding.rollouts import Reward, prefix_values
 from fairseq_coopgan.decoding.stepper import Floats
-from fairseq_coopgan.errors import require
-from fairseq_coopgan.tasks.config import option
+from fairseq_coopgan.tasks.config import count_option, option
 
 
 @dataclass
@@ -34,8 +33,7 @@ class RolloutCriterion(AdversarialCriterion):
 
     def __init__(self, cfg: RolloutConfig, task: Any) -> None:
         super().__init__(cfg, task)
-        require(cfg.rollouts > 0, "--rollouts must be positive")
-        self._rollouts = cfg.rollouts
+        self._rollouts = count_option(cfg, "rollouts")
 
     def reward(self, players: Players, batch: Batch, request: Request) -> Reward:
         return lambda rows, texts: players.verdicts(request.inputs[rows], texts).double().sigmoid()

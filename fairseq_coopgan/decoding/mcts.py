@@ -35,10 +35,7 @@ def mcts(
     unfinished, with g = 0, at the first token that the search could not have chosen.
     `call_rows` is the width of model call to aim for by guessing. It never changes the result.
     """
-    require(
-        settings.rounds * rules.width <= MAX_ROUNDS_TIMES_LENGTH,
-        f"--mcts-rounds times the output length is past {MAX_ROUNDS_TIMES_LENGTH:,}",
-    )
+    require_within_limit(settings, rules)
     forced = np.full(uniforms.shape, FREE) if forced is None else forced
     tree = _planted(generator, discriminator, rules, inputs, settings)
     running = len(inputs)
@@ -57,6 +54,13 @@ def mcts(
             for stepper, handles in zip((generator, discriminator), reclaim(tree), strict=True):
                 stepper.release(handles)
     return Decoded(tree.tokens, np.log(tree.priors), tree.rows["log_g"].copy()).trimmed(rules.pad)
+
+
+def require_within_limit(settings: MctsSettings, rules: Rules) -> None:
+    require(
+        settings.rounds * rules.width <= MAX_ROUNDS_TIMES_LENGTH,
+        f"--mcts-rounds times the output length is past {MAX_ROUNDS_TIMES_LENGTH:,}",
+    )
 
 
 def _planted(

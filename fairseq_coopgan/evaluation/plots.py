@@ -63,6 +63,10 @@ def learning_curves(series: Mapping[str, Mapping[int, float]], metric: str, titl
     for number, (label, values) in enumerate(series.items()):
         style = MARKERS[number % len(MARKERS)] + "-"
         plot.plot(list(values), list(values.values()), style, markersize=3, label=_literal(label))
+    ends = [max(values) for values in series.values()]
+    if max(ends) > 5 * min(ends):  # or the short runs would be dots
+        plot.set_xscale("symlog", linthresh=300)
+        plot.set_xlim(left=0)
     return _png(plot)
 
 

@@ -84,12 +84,11 @@ class CoopganConfig(FairseqDataclass):
 
 
 def mcts_settings(cfg: CoopganConfig, has_source: bool) -> MctsSettings:
-    require(0 < cfg.mcts_rounds <= MAX_ROUNDS, f"--mcts-rounds must be from 1 to {MAX_ROUNDS}")
     require(cfg.mcts_top_k > 0, "--mcts-top-k must be positive")
     require(0 < cfg.mcts_top_p <= 1, "--mcts-top-p must be above 0 and at most 1")
     require(0 <= cfg.mcts_c_puct < float("inf"), "--mcts-c-puct must be 0 or more")
     return MctsSettings(
-        rounds=int(cfg.mcts_rounds),
+        rounds=count_option(cfg, "mcts_rounds", MAX_ROUNDS),
         c_puct=float(cfg.mcts_c_puct),
         top_k=int(cfg.mcts_top_k),
         top_p=float(cfg.mcts_top_p),
@@ -102,24 +101,26 @@ def mcts_settings(cfg: CoopganConfig, has_source: bool) -> MctsSettings:
 def smc_settings(cfg: CoopganConfig) -> SmcSettings:
     require(0 <= cfg.smc_exponent < float("inf"), "--smc-exponent must be 0 or more")
     uses_odds = str(cfg.smc_potential) == "odds"
-    return SmcSettings(_count(cfg, "smc_particles"), uses_odds, float(cfg.smc_exponent))
+    return SmcSettings(count_option(cfg, "smc_particles"), uses_odds, float(cfg.smc_exponent))
 
 
 def das_settings(cfg: CoopganConfig, flags: Any) -> DasSettings:
     require(0 <= cfg.das_alpha < float("inf"), "--das-alpha must be 0 or more")
     penalty = 0.0 if flags.unnormalized else flags.lenpen
-    return DasSettings(flags.beam, _count(cfg, "das_candidates"), float(cfg.das_alpha), penalty)
+    return DasSettings(
+        flags.beam, count_option(cfg, "das_candidates"), float(cfg.das_alpha), penalty
+    )
 
 
 def rerank_settings(cfg: CoopganConfig, flags: Any) -> RerankSettings:
-    count = _count(cfg, "rerank_candidates")
+    count = count_option(cfg, "rerank_candidates")
     return RerankSettings(count, str(cfg.rerank_by), corrects_length=not flags.unnormalized)
 
 
-def _count(cfg: CoopganConfig, name: str) -> int:
+def count_option(cfg: Any, name: str, most: int = MAX_CANDIDATES) -> int:
     count = int(getattr(cfg, name))
     require(
-        0 < count <= MAX_CANDIDATES,
-        f"--{name.replace('_', '-')} must be from 1 to {MAX_CANDIDATES:,}",
+        0 < count <= most,
+        f"--{name.replace('_', '-')} must be from 1 to {most:,}",
     )
     return count

@@ -3,7 +3,7 @@
 source "$(dirname "$0")/../without_source.sh"
 OTHERS=$(echo gcn_{generator,nucleus,mcts,smc} {discrete,rml}_gan {self,cold,mali}gan seqgan_blind)
 default_rows mle20,jsd20,jsd20_pretrained,leakgan20,jsd40_n2,maligan \
-  "$(echo {mle,seqgan,rankgan,leakgan}20 leakgan20_sharpened jsd20{,_last,_pretrained,_n{2,16,256,512}} \
+  "$(echo {mle,seqgan,rankgan,leakgan}20 leakgan20_sharpened jsd20{,_last,_long,_pretrained,_n{2,16,256,512}} \
     $OTHERS mle40 jsd40{,_last} | tr ' ' ,)"
 SAMPLES=$(scaled 50 10000 100000)
 COOLING=$(scaled "0.5 1" "0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1" "0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1")
@@ -29,6 +29,8 @@ papers_rows() {
   model "jsd$1" "${jsd[@]}"
   row_and_control "jsd$1" "jsd$1/checkpoint_best.pt" "$mle"
   row_and_control "jsd$1_last" "jsd$1/checkpoint_last.pt" "$mle"
+  model "jsd$1_long" "${jsd[@]}" --lr 0.01 --total-num-update $((2 * updates)) --max-update $((2 * updates))
+  row_and_control "jsd$1_long" "jsd$1_long/checkpoint_last.pt" "$mle"
   model "jsd$1_pretrained" "${jsd[@]}" --finetune-from-model "$mle"
   row "jsd$1_pretrained" "jsd$1_pretrained/checkpoint_last.pt"
   for n in 2 16 256 512; do

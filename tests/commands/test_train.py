@@ -137,6 +137,11 @@ def test_hydra_trains_from_the_shipped_files_as_the_flags_do(trained, tmp_path):
         command += [f"task.data={trained}/plain", "optimization.max_update=3", "common.cpu=true"]
         command += ["criterion.disc_warmup=1"] * (name == "gcn")
         subprocess.run(command, cwd=tmp_path, check=True, timeout=120)
+    refused = subprocess.run(
+        [*command, "+criterion.disc_steps=0"], cwd=tmp_path, capture_output=True
+    )
+    assert refused.returncode and b"Traceback" not in refused.stderr
+    assert refused.stderr.splitlines()[-1] == b"error: --disc-steps must be positive"
     flags = "--criterion gcn_cooperative --finetune-from-model mle/checkpoint_best.pt --lr 0.0002"
     train(
         tmp_path,
