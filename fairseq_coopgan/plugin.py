@@ -1,6 +1,7 @@
 """What `--user-dir fairseq_coopgan` imports: registers every component with fairseq."""
 
 import fairseq_coopgan.criterions.coldgan
+import fairseq_coopgan.criterions.cooling
 import fairseq_coopgan.criterions.gcn
 import fairseq_coopgan.criterions.imitation
 import fairseq_coopgan.criterions.jsd

@@ -43,6 +43,7 @@ posters_table() {
   local tune=("${t5[@]}" --lr "$rate" --disc-warmup 0 --max-update "$updates"
     --finetune-from-model disc/checkpoint_last.pt --best-checkpoint-metric "$1"
     --validate-interval-updates "$(scaled 2 $((updates / 2)) 1000)"
+    --batch-size "$(shared "$(scaled 4 8 32)")" --valid-rows "$(scaled 4 $((2 * $2)) 1000)"
     --save-interval-updates "$(scaled 2 "$updates" 1000)")
   BASELINE=mle
 
@@ -57,7 +58,7 @@ posters_table() {
       --lr-scheduler polynomial_decay --total-num-update "$updates"
   done
   model gcn_smc "${tune[@]}" --criterion gcn_cooperative --gcn-proposal smc \
-    --batch-size "$(shared "$(scaled 2 $(($2 / 4)) 8)")" --smc-particles 4
+    --batch-size "$(shared "$(scaled 2 2 8)")" --smc-particles 4
 
   row mle mle/checkpoint_best.pt
   for name in gcn_{mcts,generator,nucleus,smc} coldgan selfgan gan_{generator,nucleus,mcts}{,_scheduled}; do

@@ -4,7 +4,8 @@ SAMPLES=$(scaled 50 5000 5000)
 LSTM=(--arch coopgan_lstm --batch-size "$(shared 64)" --clip-norm 5 --valid-rows "$(scaled 20 1000 1000)")
 [ "$SCALE" != smoke ] || LSTM+=(--decoder-embed-dim 16 --decoder-hidden-size 16)
 SCORING=(--split test --seed "$SEED")
-COOLING=$(scaled "0.5 1" "0.3 0.4 0.5 0.6 0.7 0.8 0.9 1" "0.3 0.4 0.5 0.6 0.7 0.8 0.9 1")
+COOLING="0.3 0.4 0.5 0.6 0.7 0.8 0.9 1 1.1"
+[ "$SCALE" != smoke ] || COOLING="0.5 1"
 
 # row NAME CHECKPOINT FLAGS...: samples and scores, at temperature 1 unless the flags say otherwise.
 row() {
@@ -44,11 +45,19 @@ rollout_gans() {
   row "leakgan$1_sharpened" "leakgan$1/checkpoint_last.pt" --temperatures 0.6667
 }
 
+# tuned_mle NAME EPOCHS RATE FLAGS...: with dropout, and a rate that falls in the last third.
+tuned_mle() {
+  local epochs
+  epochs=$(scaled 1 "$2" $((2 * $2)))
+  model "$1" "${LSTM[@]}" --criterion cross_entropy --dropout 0.25 --lr "$3" --max-epoch "$epochs" \
+    --force-anneal $((2 * epochs / 3 + 1)) --lr-shrink 0.4 "${@:4}"
+}
+
 # jsd_papers_table MLE_EPOCHS JSD_UPDATES, at `cpu` scale.
 jsd_papers_table() {
-  model mle "${LSTM[@]}" --criterion cross_entropy --lr 0.005 --max-epoch "$(scaled 1 "$1" $((2 * $1)))"
+  tuned_mle mle "$1" 0.006
   model jsd "${LSTM[@]}" --criterion jsd_empirical --lr 0.005 --max-update "$(scaled 4 "$2" $((3 * $2)))" \
-    --validate-interval 9999 --save-interval 9999 --save-interval-updates "$(scaled 2 100 100)" --max-valid-steps 8
+    --validate-interval 9999 --save-interval 9999 --save-interval-updates "$(scaled 2 200 100)" --max-valid-steps 8
   row mle mle/checkpoint_best.pt --temperatures $COOLING
   row_and_control jsd jsd/checkpoint_best.pt mle/checkpoint_best.pt
   row_and_control jsd_last jsd/checkpoint_last.pt mle/checkpoint_best.pt

@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=["bleu", "oracle", "lm"],
         help="default: oracle if there is one, else bleu",
     )
+    add("--reverse-lm", action="store_true", help="add that score, whatever the axes")
     add("--seed", type=int, default=1)
 
 
@@ -54,7 +55,8 @@ def run(args: Namespace) -> None:
     )
     other = args.same_diversity_as and main_point(read_points(args.same_diversity_as))
     args.out.mkdir(parents=True, exist_ok=True)
-    settings = Settings(args.split, args.num_samples, args.seed, args.oracle, axes == "lm", options)
+    scores = axes == "lm", axes == "lm" or args.reverse_lm
+    settings = Settings(args.split, args.num_samples, args.seed, args.oracle, *scores, options)
     sweep, series = Sweep(args.data, settings), {}
     for checkpoint in args.checkpoints:
         generator = sweep.load(checkpoint)
@@ -73,6 +75,7 @@ def run(args: Namespace) -> None:
         draft.write_bytes(quality_against_diversity(series, AXES[axes], title))
     write_points(points, args.out)
     names = [name + suffix for name in AXES[axes][1::-1] for suffix in ("", "_margin")]
+    names += ["reverse_lm"] * (args.reverse_lm and axes != "lm")
     names = ["system", "temperature", "samples", *names, "distinct", "copied"]
     cells = ([getattr(point, name) for name in names] for point in points)
     print(

@@ -11,12 +11,11 @@ from fairseq.dataclass import FairseqDataclass
 from torch import Tensor
 
 from fairseq_coopgan.criterions import workers
-from fairseq_coopgan.criterions.base import Batch, CoopganCriterion, Outcome
-from fairseq_coopgan.decoding.noise import keys_for
+from fairseq_coopgan.criterions.base import Batch, Outcome
+from fairseq_coopgan.criterions.sampling import NEGATIVES, VALIDATION, SamplingCriterion
 from fairseq_coopgan.decoding.proposals import Proposal, Request, propose_generator
 from fairseq_coopgan.decoding.stepper import Ints, Stepper, on_device
 from fairseq_coopgan.errors import require
-from fairseq_coopgan.metrics.diversity import distinct_share
 from fairseq_coopgan.models.access import evaluating, generator_of
 from fairseq_coopgan.models.discriminator import Discriminator
 from fairseq_coopgan.models.network import Encoded, select
@@ -24,7 +23,6 @@ from fairseq_coopgan.models.scoring import network_log_probs
 from fairseq_coopgan.objectives import discrimination
 from fairseq_coopgan.tasks.config import count_option, option
 
-NEGATIVES, PROPOSALS, VALIDATION, EXTRA_ROWS = range(4)  # independent streams of randomness
 MAX_PER_SOURCE = 100_000
 
 
@@ -79,7 +77,7 @@ class Lesson(NamedTuple):
     negatives: Proposal | None  # a row for each of the batch, if these draws serve D too
 
 
-class AdversarialCriterion(CoopganCriterion):
+class AdversarialCriterion(SamplingCriterion):
     """A subclass writes `teach`.
 
     Both networks learn in one step, so the weights come from D as it was before it.
@@ -87,11 +85,9 @@ class AdversarialCriterion(CoopganCriterion):
 
     def __init__(self, cfg: AdversarialConfig, task: Any) -> None:
         super().__init__(task)
-        require(hasattr(task, "rules"), "an adversarial criterion needs --task coopgan")
         require(cfg.gcn_mle_weight >= 0, "--gcn-mle-weight cannot be negative")
         self.per_source = count_option(cfg, "gcn_samples_per_source", MAX_PER_SOURCE)
         self._mle_weight = cfg.gcn_mle_weight
-        self.seed, self.eos = task.cfg.seed, task.target_dictionary.eos()
 
     def teach(self, players: Players, batch: Batch) -> Lesson:
         raise NotImplementedError
@@ -109,7 +105,7 @@ class AdversarialCriterion(CoopganCriterion):
                 negatives = self.draw_negatives(players, request)
 
         loss, means = self.discriminate(model.discriminator, batch, negatives.tokens)
-        means |= _describe(negatives, self.padding_idx, batch)
+        means |= self.describe(negatives, batch)
         generator = generator_of(model)
         if lesson:
             loss = loss + self.generator_loss(generator, batch, lesson)
@@ -123,14 +119,7 @@ class AdversarialCriterion(CoopganCriterion):
         negatives = self.draw_negatives(players, self.request(batch, 1, VALIDATION, update=0))
         _, means = self.discriminate(model.discriminator, batch, negatives.tokens)
         nll = self.reference_loss(generator_of(model), players.encoded, batch)
-        return Outcome(nll, float(nll), means | _describe(negatives, self.padding_idx, batch))
-
-    def request(self, batch: Batch, per_source: int, stream: int, update: int) -> Request:
-        ids = batch.ids.cpu().numpy()
-        keys = keys_for(self.seed, stream, update, ids[:, None], np.arange(per_source)).flatten()
-        inputs = np.zeros_like(ids) if batch.source is None else np.arange(len(ids))
-        limits = np.full(inputs.max() + 1, self.task.longest_target())
-        return Request(self.task.rules(limits), inputs.repeat(per_source), keys)
+        return Outcome(nll, float(nll), means | self.describe(negatives, batch))
 
     def generator_loss(self, generator: Any, batch: Batch, lesson: Lesson) -> Tensor:
         inputs = lesson.request.inputs[lesson.rows]
@@ -183,14 +172,3 @@ class AdversarialCriterion(CoopganCriterion):
             spec is None or spec.arch != "conv",
             f"{purpose} needs a discriminator of prefixes, and --disc-arch conv judges whole texts",
         )
-
-
-def _describe(samples: Proposal, pad: int, batch: Batch) -> dict[str, Any]:
-    """Of D's negatives. The entropy is in nats a token; at a fixed length, EOS is not one."""
-    tokens = (samples.tokens != pad).sum()
-    chosen = tokens - len(samples.tokens) * (batch.rules is not None)
-    return {
-        "sample_entropy": -samples.log_p.sum() / chosen,
-        "sample_length": tokens / len(samples.tokens) - 1,
-        "sample_distinct": distinct_share([row.tobytes() for row in samples.tokens]),
-    }

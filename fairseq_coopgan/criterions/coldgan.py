@@ -8,8 +8,9 @@ from fairseq.criterions import register_criterion
 from torch import Tensor
 
 from fairseq_coopgan.criterions import workers
-from fairseq_coopgan.criterions.adversarial import EXTRA_ROWS, AdversarialConfig, Players
+from fairseq_coopgan.criterions.adversarial import AdversarialConfig, Players
 from fairseq_coopgan.criterions.base import Batch
+from fairseq_coopgan.criterions.sampling import EXTRA_ROWS
 from fairseq_coopgan.criterions.weighted import WeightedCriterion
 from fairseq_coopgan.decoding.noise import keys_for, uniforms
 from fairseq_coopgan.decoding.nucleus import Nucleus

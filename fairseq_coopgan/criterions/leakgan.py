@@ -10,8 +10,9 @@ from fairseq.criterions import register_criterion
 from torch import Tensor
 
 from fairseq_coopgan.criterions import workers
-from fairseq_coopgan.criterions.adversarial import PROPOSALS, Lesson, Players
+from fairseq_coopgan.criterions.adversarial import Lesson, Players
 from fairseq_coopgan.criterions.base import Batch
+from fairseq_coopgan.criterions.sampling import PROPOSALS
 from fairseq_coopgan.criterions.seqgan import RolloutConfig, RolloutCriterion
 from fairseq_coopgan.decoding.stepper import Floats, at_least_float32, on_device
 from fairseq_coopgan.errors import require

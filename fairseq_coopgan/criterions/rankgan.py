@@ -6,8 +6,9 @@ from typing import Any
 from fairseq.criterions import register_criterion
 from torch import Tensor, arange
 
-from fairseq_coopgan.criterions.adversarial import EXTRA_ROWS, Players
+from fairseq_coopgan.criterions.adversarial import Players
 from fairseq_coopgan.criterions.base import Batch
+from fairseq_coopgan.criterions.sampling import EXTRA_ROWS
 from fairseq_coopgan.criterions.seqgan import SeqGanConfig, SeqGanCriterion
 from fairseq_coopgan.decoding.noise import keys_for, uniforms
 from fairseq_coopgan.decoding.proposals import Request

@@ -8,13 +8,13 @@ import torch
 from fairseq.criterions import register_criterion
 
 from fairseq_coopgan.criterions.adversarial import (
-    PROPOSALS,
     AdversarialConfig,
     AdversarialCriterion,
     Lesson,
     Players,
 )
 from fairseq_coopgan.criterions.base import Batch
+from fairseq_coopgan.criterions.sampling import PROPOSALS
 from fairseq_coopgan.decoding.proposals import Request, propose_generator
 from fairseq_coopgan.decoding.rollouts import Reward, prefix_values
 from fairseq_coopgan.decoding.stepper import Floats

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from fairseq_coopgan.criterions import workers
-from fairseq_coopgan.criterions.adversarial import PROPOSALS, AdversarialCriterion, Lesson, Players
+from fairseq_coopgan.criterions.adversarial import AdversarialCriterion, Lesson, Players
 from fairseq_coopgan.criterions.base import Batch, rows_that_count
+from fairseq_coopgan.criterions.sampling import PROPOSALS
 from fairseq_coopgan.decoding.proposals import Proposal, Request, propose_generator
 from fairseq_coopgan.objectives.weights import effective_sample_size
 

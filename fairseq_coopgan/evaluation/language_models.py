@@ -1,6 +1,7 @@
 """The LM score and the reverse-LM score (Caccia et al., 2020), from small LSTMs."""
 
 import copy
+import functools
 import math
 import random
 from collections.abc import Sequence
@@ -24,7 +25,11 @@ class LanguageModels:
     def __init__(self, vocabulary: Vocabulary, training: list[str], held_out: list[str]) -> None:
         self._vocabulary, self._held_out = vocabulary, held_out
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._of_real_text = self._trained_on(training)
+        self._training = training
+
+    @functools.cached_property
+    def _of_real_text(self) -> LstmNetwork:
+        return self._trained_on(self._training)
 
     def forward(self, samples: list[str]) -> tuple[NDArray, NDArray]:
         """Quality: the samples under a model of real text."""

@@ -49,9 +49,10 @@ def read_points(folder: Path) -> list[Point]:
     return [Point(**point) for point in json.loads((folder / POINTS).read_text(encoding="utf-8"))]
 
 
-def main_point(points: Sequence[Point]) -> Point:
-    """The model's point nearest to temperature 1."""
-    return min(points, key=lambda p: abs(p.temperature - 1) if p.temperature else float("inf"))
+def main_point(points: Sequence[Point], temperature: float = 1) -> Point:
+    """The model's point nearest to that temperature."""
+    sampled = (point for point in points if point.temperature)
+    return min(sampled, key=lambda point: abs((point.temperature or 0) - temperature))
 
 
 def write_csv(rows: Iterable[Iterable[object]], path: Path) -> None:

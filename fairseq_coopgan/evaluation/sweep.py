@@ -28,7 +28,8 @@ class Settings:
     count: int = 1000
     seed: int = 1
     oracle: Path | None = None
-    uses_language_models: bool = False
+    has_lm: bool = False
+    has_reverse_lm: bool = False
     options: dict[str, Any] = field(default_factory=dict)  # of `generate`
 
 
@@ -50,9 +51,7 @@ class Sweep:
         training, held_out = self._text("train"), self._text(settings.split)
         self._training, self._references = set(training), list(self._split(held_out))
         self._oracle = settings.oracle and Oracle.load(settings.oracle)
-        self._language_models = None
-        if settings.uses_language_models:
-            self._language_models = LanguageModels(self._vocabulary, training, held_out)
+        self._language_models = LanguageModels(self._vocabulary, training, held_out)
 
     def _text(self, split: str) -> list[str]:
         columns = self._folder.references(split)
@@ -123,8 +122,9 @@ class Sweep:
             means["entropy"] = _rate(samples.nll, samples.lengths)
         if self._oracle:
             means["nll_oracle"] = _rate(self._oracle.nll(self._oracle.parse(texts, system)))
-        if self._language_models:
+        if self._settings.has_lm:
             means["lm"] = _rate(*self._language_models.forward(texts))
+        if self._settings.has_reverse_lm:
             means["reverse_lm"] = _rate(*self._language_models.reverse(texts))
         scores: dict[str, Any] = {f"bleu{n}": float(quality.bleu(n).mean()) for n in (2, 3, 5)}
         for name, (mean, margin) in means.items():

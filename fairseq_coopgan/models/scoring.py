@@ -20,6 +20,11 @@ def previous_tokens(tokens: Tensor, eos: int, pad: int) -> Tensor:
     return F.pad(tokens[:, :-1], (1, 0), value=eos).masked_fill(tokens == pad, pad)
 
 
+def chunk_size(features: Tensor) -> int:
+    """How many tokens get their logits at once. On a CPU they should stay in the cache."""
+    return max(128, 2 * features.shape[-1]) if features.is_cpu else 4096
+
+
 def token_log_probs(
     logits_of: Callable[[Tensor], Tensor],
     features: Tensor,
@@ -33,7 +38,7 @@ def token_log_probs(
     `logits_of` must return a new tensor.
     """
     features, targets = features[is_token], tokens[is_token]
-    size = max(128, 2 * features.shape[-1]) if features.is_cpu else 4096  # stay in the CPU's cache
+    size = chunk_size(features)
     if rules is not None:
         rows, depths = np.nonzero(is_token.cpu().numpy())
         token_inputs = 0 * rows if inputs is None else inputs[rows]

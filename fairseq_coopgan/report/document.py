@@ -85,12 +85,15 @@ class Report:
                     yield f"{table.title}: {label}", results[0].examples
 
     def _draw(self) -> Iterator[tuple[str, bytes]]:
-        """From each row's first seed."""
+        """From each row's first seed. A label that starts with … is a point of the row above."""
         for number, table in enumerate(self.tables, 1):
-            found = [(label, results[0].points) for label, results, _ in table.lines if results]
+            lines = (line for line in table.lines if line.results and line.label[0] != "…")
+            found = [(label, results[0].points) for label, results, _ in lines]
             if table.axes and found:
                 real = found[0][1][-1]
-                series = {label: points[:-1] for label, points in found if "cooled" not in label}
+                series = {
+                    label: points[:-1] for label, points in found if "MLE cooled" not in label
+                }
                 image = plots.quality_against_diversity(
                     {**series, real.system: [real]}, table.axes, f"{self.title}: {table.title}"
                 )

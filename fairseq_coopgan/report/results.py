@@ -18,6 +18,7 @@ EXAMPLES = 3
 class Result:
     """One row, with one seed."""
 
+    seed: str
     checkpoint: str
     log: TrainingLog
     training_seconds: int
@@ -45,30 +46,32 @@ class Run:
         self.notes = list(dict.fromkeys(note for part in notes for note in part))
         self._seeds = sorted(folder.glob("seed*"), key=lambda path: (len(path.name), path.name))
 
-    def results(self, row: str) -> list[Result]:
+    def results(self, row: str, temperature: float = 1) -> list[Result]:
         """One for each seed with which the row has finished."""
-        return list(filter(None, (_read(seed, row) for seed in self._seeds)))
+        return list(filter(None, (_read(seed, row, temperature) for seed in self._seeds)))
 
     def seconds(self) -> int:
         stages = (path.with_suffix("") for seed in self._seeds for path in seed.rglob("*.seconds"))
         return sum(map(seconds, stages))
 
 
-def _read(seed: Path, row: str) -> Result | None:
+def _read(seed: Path, row: str, temperature: float) -> Result | None:
     folder = seed / "rows" / row
     is_paired = (folder / "score.done").exists()
     if not (is_paired or ((folder / "sweep.json").exists() and Path(f"{folder}.done").exists())):
         return None
     [checkpoint] = read_lines(folder / "checkpoint")
     training = seed / Path(checkpoint).parent
-    result = Result(checkpoint, TrainingLog(training), seconds(training), seconds(folder))
+    result = Result(
+        seed.name, checkpoint, TrainingLog(training), seconds(training), seconds(folder)
+    )
     if is_paired:
         scores = json.loads(read_text(folder / "scores.json"))
         result.scores, result.gain = scores, scores["against_baseline"]["bleu"]
         result.examples = read_lines(folder / "outputs.txt")[:EXAMPLES]
     else:
         result.points = read_points(folder)
-        point = main_point(result.points)
+        point = main_point(result.points, temperature)
         result.scores, result.examples = point._asdict(), list(point.examples)
     result.scores["disc_accuracy"] = result.validation.get("disc_accuracy")
     result.scores["ess"] = result.log.mean("ess")

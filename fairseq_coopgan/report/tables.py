@@ -1,6 +1,7 @@
 """The report's tables. Each cell knows whether it was measured, quoted or not run."""
 
 import itertools
+import math
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ SCORES = {
     "self_bleu4": ("self-BLEU-4", ".3f"),
     "nll_oracle": ("NLL_oracle", ".2f"),
     "entropy": ("entropy", ".2f"),
+    "reverse_lm": ("reverse-LM score", ".2f"),
     "distinct": ("distinct", ".1%"),
     "copied": ("copied", ".1%"),
     "bleu": ("BLEU", ".2f"),
@@ -54,7 +56,7 @@ def build_table(run: Run, layout: dict[str, Any]) -> Table:
     axes, lines = AXES.get(layout.get("axes", "")), []
     curves = run.results(layout["rows"][0]["row"])
     for row in layout["rows"]:
-        results = run.results(row["row"])
+        results = run.results(row["row"], row.get("temperature", 1))
         cells: dict[str, Cell] = {}
         for name, paper in zip(
             layout["quoted"], row.get("paper") or itertools.repeat(None), strict=False
@@ -68,9 +70,15 @@ def build_table(run: Run, layout: dict[str, Any]) -> Table:
             else:
                 cells[SCORES[name][0]] = _score(results, name)
         if axes:
-            heading = f"MLE's {SCORES[axes.quality][0]} at this {SCORES[axes.diversity][0]}"
             is_mle = bool(results and curves) and results[0].checkpoint == curves[0].checkpoint
-            cells[heading] = Cell() if is_mle else _on_curve(results, curves, axes)
+            others = [] if is_mle else results
+            for name in (axes.quality, *layout.get("compared", ())):
+                heading = f"MLE's {SCORES[name][0]} at this {SCORES[axes.diversity][0]}"
+                found = [theirs for _, theirs in _on_curve(others, curves, axes.diversity, name)]
+                cells[heading] = _mean(found, SCORES[name][1], INTERPOLATED)
+            if "compared" in layout:
+                pairs = _on_curve(others, curves, axes.diversity, axes.quality)
+                cells["difference (95% interval)"] = _difference(pairs, SCORES[axes.quality][1])
         cells |= {"checkpoint": _checkpoint(results), "seconds": _time(results)}
         lines.append(Line(row["label"], results, cells))
     return Table(layout["title"], axes, lines)
@@ -101,16 +109,34 @@ def _significance(results: list[Result]) -> dict[str, Cell]:
     return dict(zip(("BLEU gain (95% interval)", "p: bootstrap, t-test"), cells, strict=True))
 
 
-def _on_curve(results: list[Result], curves: list[Result], axes: Axes) -> Cell:
-    """Blank beyond the curve's ends."""
-    values = []
-    for result, curve in zip(results, curves, strict=False):
+def _on_curve(
+    results: list[Result], curves: list[Result], diversity: str, score: str
+) -> list[tuple[float, float]]:
+    """Each seed's score, with that of its MLE curve at the same diversity, if it reaches there."""
+    pairs = []
+    for result, curve in itertools.product(results, curves):
         points = [point._asdict() for point in curve.points if point.temperature]
-        across, up = zip(*sorted((p[axes.diversity], p[axes.quality]) for p in points), strict=True)
-        own = result.scores.get(axes.diversity)
-        if own is not None and across[0] <= own <= across[-1]:
-            values.append(float(np.interp(own, across, up)))
-    return _mean(values, SCORES[axes.quality][1], INTERPOLATED)
+        across, up = zip(*sorted((p[diversity], p[score]) for p in points), strict=True)
+        place, own = result.scores.get(diversity), result.scores.get(score)
+        if place is None or own is None or result.seed != curve.seed:
+            continue
+        if across[0] <= place <= across[-1]:
+            pairs.append((own, float(np.interp(place, across, up))))
+    return pairs
+
+
+def _difference(pairs: list[tuple[float, float]], style: str) -> Cell:
+    """The interval is Student's, over seeds."""
+    from scipy.special import stdtrit
+
+    if not (values := [own - theirs for own, theirs in pairs]):
+        return Cell()
+    mean, count = fmean(values), len(values)
+    if count == 1:
+        return Cell(f"{mean:+{style}} (one seed)", INTERPOLATED, mean)
+    margin = stdtrit(count - 1, 0.975) * stdev(values) / math.sqrt(count)
+    text = f"{mean:+{style}} ({mean - margin:+{style}} to {mean + margin:+{style}})"
+    return Cell(text, INTERPOLATED, mean)
 
 
 def _checkpoint(results: list[Result]) -> Cell:

@@ -8,6 +8,7 @@ from fairseq.models import FairseqEncoderDecoderModel, FairseqLanguageModel
 from fairseq_coopgan.compat.repairs import drop_fast_path_parameters
 from fairseq_coopgan.errors import UserError, require
 from fairseq_coopgan.models.access import generator_of
+from fairseq_coopgan.models.anchor import Anchor, drop_anchor
 from fairseq_coopgan.models.architectures import lstm_network
 from fairseq_coopgan.models.conv import ConvDiscriminator, ConvFeatures
 from fairseq_coopgan.models.discriminator import CausalDiscriminator
@@ -19,6 +20,11 @@ def assemble(task: Any, cfg: Any, from_checkpoint: bool) -> Any:
     """D is a part of the model, so it is saved, loaded and shared between workers with it."""
     model = _generator_model(task, cfg, from_checkpoint)
     model.register_load_state_dict_pre_hook(_require_same_shapes)
+    if task.needs_anchor:
+        model.anchor = Anchor(generator_of(_generator_model(task, cfg, from_checkpoint)))
+        model.register_load_state_dict_post_hook(_anchor_at_generator)
+    else:
+        model.register_load_state_dict_pre_hook(drop_anchor)
     spec: DiscriminatorSpec | None = task.record.discriminator
     if spec is None:
         return model
@@ -64,6 +70,11 @@ def _start_from_generator(model: Any, *_: Any) -> None:
     if model.discriminator.is_new:
         weights = generator_of(model).state_dict()
         model.discriminator.body.load_state_dict(weights, strict=False)  # less the output layer
+
+
+def _anchor_at_generator(model: Any, *_: Any) -> None:
+    if model.anchor.is_new:
+        model.anchor.body.load_state_dict(generator_of(model).state_dict())
 
 
 def _require_same_shapes(model: Any, state_dict: dict[str, Any], *_: Any) -> None:

@@ -35,7 +35,7 @@ class Positions(NamedTuple):
 
 
 class ModelTask(FairseqTask):
-    is_training = False
+    is_training = needs_anchor = False
 
     def __init__(self, cfg: CoopganConfig, record: Record) -> None:
         super().__init__(cfg)

@@ -10,7 +10,7 @@ from fairseq import checkpoint_utils
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.architectures import LEAKGAN
 from fairseq_coopgan.tasks.judging import Judge
-from fairseq_coopgan.tasks.training_options import is_adversarial
+from fairseq_coopgan.tasks.training_options import gives_up_likelihood, is_adversarial
 
 logger = logging.getLogger(__name__)
 PAIRED = ("bleu", "chrf", "rouge1", "rouge2", "rougeL", "rougeLsum")
@@ -39,8 +39,7 @@ class Selection:
         if metric == "loss" and is_adversarial(root) and root.criterion.gcn_freeze_generator:
             options.best_checkpoint_metric = "disc_loss"
             return None
-        if metric == "loss" and (is_adversarial(root) or root.criterion._name == "jsd_empirical"):
-            # Held-out likelihood gets worse while these criterions work.
+        if metric == "loss" and gives_up_likelihood(root):
             metric = ORACLE if task.cfg.valid_oracle else "bleu"
         if metric not in (*PAIRED, "bleu4", ORACLE):
             return None

@@ -96,6 +96,11 @@ class CoopganTask(ModelTask):
             if is_resuming(root.checkpoint):  # row ids mean nothing in another run's data
                 self.earlier_negatives = json.loads(task_state.get(REPLAY, "[]"))
             self._check_origin(checkpoint["cfg"].task)
+        self.needs_anchor = training_options.is_cooling(root)
+        require(
+            checkpoint or not self.needs_anchor,
+            "sequence_cooling cools a trained model; name it with --finetune-from-model",
+        )
         self.record.discriminator = training_options.discriminator_spec(
             root, self.record.discriminator, self.has_source
         )
@@ -137,8 +142,8 @@ class CoopganTask(ModelTask):
         targets = self._read_side(split, 1, combine, needs_target)
         if not (self.is_training and split == self.root.dataset.train_subset):
             return self.text_dataset(sources, targets, Order.BY_LENGTH)
-        # Real rows of one length beside samples of all lengths would make D's gradient noisy.
-        is_mixed = self._is_adversarial and not self.has_source
+        # Real rows of one length beside samples of all lengths would make the gradient noisy.
+        is_mixed = (self._is_adversarial or self.needs_anchor) and not self.has_source
         dataset = self.text_dataset(
             sources, targets, Order.SHUFFLED if is_mixed else Order.SHUFFLED_BY_LENGTH
         )

@@ -20,6 +20,15 @@ def is_adversarial(root: Any) -> bool:
     return OmegaConf.is_config(root.criterion) and "disc_warmup" in root.criterion
 
 
+def is_cooling(root: Any) -> bool:
+    return root.criterion._name == "sequence_cooling"
+
+
+def gives_up_likelihood(root: Any) -> bool:
+    """Held-out likelihood gets worse while these criterions work, so validation decodes."""
+    return root.criterion._name == "jsd_empirical" or is_cooling(root) or is_adversarial(root)
+
+
 def discriminator_spec(
     root: Any, saved: DiscriminatorSpec | None, has_source: bool
 ) -> DiscriminatorSpec | None:
@@ -49,7 +58,7 @@ def discriminator_spec(
 def check_sharding(root: Any) -> None:
     """Before fairseq builds anything for it."""
     options = root.distributed_training
-    decodes = root.criterion._name == "jsd_empirical" or is_adversarial(root)
+    decodes = gives_up_likelihood(root)
     decodes |= root.checkpoint.best_checkpoint_metric.startswith(("bleu", "chrf", "rouge", "nll_o"))
     require(
         str(options.ddp_backend) != "fully_sharded" or not decodes,

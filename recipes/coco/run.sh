@@ -5,14 +5,14 @@ default_rows rankgan,gcn_smc,smc_odds all
 
 corpus coco
 prepare --train ../coco/train.txt --test ../coco/test.txt --tokenizer space
-jsd_papers_table 6 2000
+jsd_papers_table 8 2000
 
 GCN=("${LSTM[@]}" --criterion gcn_cooperative)
 model disc "${GCN[@]}" --gcn-freeze-generator --finetune-from-model mle/checkpoint_best.pt \
-  --max-epoch "$(scaled 1 3 4)"
+  --max-epoch "$(scaled 1 2 4)"
 for proposal in generator nucleus mcts smc; do
   model "gcn_$proposal" "${GCN[@]}" --gcn-proposal "$proposal" --lr 0.0002 --disc-warmup 0 \
-    --finetune-from-model disc/checkpoint_best.pt --max-update "$(scaled 2 200 5000)"
+    --finetune-from-model disc/checkpoint_best.pt --max-update "$(scaled 2 100 5000)"
   row "gcn_$proposal" "gcn_$proposal/checkpoint_last.pt"
 done
 

@@ -13,17 +13,17 @@ prepare --train ../emnlp2017/train.txt --valid ../emnlp2017/valid.txt --test ../
   --tokenizer space
 LSTM+=(--max-valid-steps 16)
 TUNE=("${LSTM[@]}" --finetune-from-model emnlp_disc/checkpoint_best.pt --lr 0.0002 --disc-warmup 0
-  --max-update "$(scaled 2 150 20000)")
-model emnlp_mle "${LSTM[@]}" --criterion cross_entropy --lr 0.005 --max-epoch "$(scaled 1 6 10)"
+  --max-update "$(scaled 2 100 20000)")
+tuned_mle emnlp_mle 8 0.006
 model emnlp_disc "${LSTM[@]}" --criterion gcn_cooperative --gcn-freeze-generator \
-  --finetune-from-model emnlp_mle/checkpoint_best.pt --max-epoch "$(scaled 1 2 4)"
+  --finetune-from-model emnlp_mle/checkpoint_best.pt --max-epoch "$(scaled 1 1 4)"
 model emnlp_gan "${TUNE[@]}" --criterion discrete_gan
 model emnlp_coldgan "${TUNE[@]}" --criterion coldgan
 model emnlp_selfgan "${TUNE[@]}" --criterion selfgan
 for proposal in generator nucleus mcts; do
   model "emnlp_gcn_$proposal" "${TUNE[@]}" --criterion gcn_cooperative --gcn-proposal "$proposal"
 done
-TEMPERATURES=$(scaled "0.5 1" "0.5 0.7 0.85 1" "0.5 0.6 0.7 0.8 0.9 1 1.1")
+TEMPERATURES=$(scaled "0.5 1" "0.6 0.7 0.8 0.9 1" "0.5 0.6 0.7 0.8 0.9 1 1.1")
 row emnlp_mle emnlp_mle/checkpoint_best.pt --temperatures $TEMPERATURES
 for name in emnlp_{gan,coldgan,selfgan,gcn_{generator,nucleus,mcts}}; do
   row "$name" "$name/checkpoint_last.pt" --temperatures $TEMPERATURES

@@ -3,43 +3,45 @@
 source "$(dirname "$0")/../without_source.sh"
 OTHERS=$(echo gcn_{generator,nucleus,mcts,smc} {discrete,rml}_gan {self,cold,mali}gan seqgan_blind)
 default_rows mle20,jsd20,jsd20_pretrained,leakgan20,jsd40_n2,maligan \
-  "$(echo {mle,seqgan,rankgan,leakgan}20 leakgan20_sharpened jsd20{,_last,_long,_pretrained,_n{2,16,256,512}} \
-    $OTHERS mle40 jsd40{,_last} | tr ' ' ,)"
+  "$(echo {mle,seqgan,rankgan,leakgan}20 leakgan20_sharpened jsd20{,_last,_pretrained,_n{2,16,128,256,512}} \
+    $OTHERS mle40 jsd40{,_last,_pretrained} | tr ' ' ,)"
 SAMPLES=$(scaled 50 10000 100000)
 COOLING=$(scaled "0.5 1" "0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1" "0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1")
 COMMON=("${LSTM[@]}")
 
-# papers_rows LENGTH WIDTH JSD_RATE JSD_BATCH JSD_UPDATES. The generator is as wide as the oracle.
+# papers_rows LENGTH WIDTH JSD_RATE JSD_UPDATES MLE_EPOCHS. The generator is as wide as the oracle.
 papers_rows() {
   local oracle=../oracle$1/oracle.npz mle=mle$1/checkpoint_last.pt updates n
   corpus "oracle$1"
-  BIN=../bin$1 updates=$(scaled 4 "$5" "$5")
+  BIN=../bin$1 updates=$(scaled 4 "$4" "$4")
   prepare --train "../oracle$1/train.txt" --valid "../oracle$1/valid.txt" \
     --test "../oracle$1/test.txt" --tokenizer space --fixed-length "$1"
   LSTM=("${COMMON[@]}" --decoder-embed-dim "$2" --decoder-hidden-size "$2" --valid-oracle "$oracle")
   SCORING=(--split test --seed "$SEED" --oracle "$oracle")
-  local jsd=("${LSTM[@]}" --criterion jsd_empirical --lr "$3" --batch-size "$(shared "$4")"
-    --lr-scheduler polynomial_decay --total-num-update "$updates" --max-update "$updates"
-    --validate-interval 9999 --save-interval 9999 --save-interval-updates "$(scaled 2 300 150)")
+  local jsd=("${LSTM[@]}" --criterion jsd_empirical --batch-size "$(shared 256)"
+    --lr-scheduler polynomial_decay --validate-interval 9999 --save-interval 9999
+    --save-interval-updates "$(scaled 2 300 150)")
 
-  model "mle$1" "${LSTM[@]}" --criterion cross_entropy --lr 0.01 --max-epoch "$(scaled 1 20 20)" \
+  model "mle$1" "${LSTM[@]}" --criterion cross_entropy --lr 0.01 --max-epoch "$(scaled 1 "$5" 20)" \
     --best-checkpoint-metric nll_oracle --validate-interval 2 --save-interval 2
   row "mle$1" "$mle" --temperatures $COOLING
   rollout_gans "$1" "$mle" 0.01 0.002
-  model "jsd$1" "${jsd[@]}"
+  model "jsd$1" "${jsd[@]}" --lr "$3" --total-num-update "$updates" --max-update "$updates"
   row_and_control "jsd$1" "jsd$1/checkpoint_best.pt" "$mle"
   row_and_control "jsd$1_last" "jsd$1/checkpoint_last.pt" "$mle"
-  model "jsd$1_long" "${jsd[@]}" --lr 0.01 --total-num-update $((2 * updates)) --max-update $((2 * updates))
-  row_and_control "jsd$1_long" "jsd$1_long/checkpoint_last.pt" "$mle"
+
+  # Figures 3 and 4, and the start from MLE: shorter runs, except at full size.
+  updates=$(scaled 4 1200 "$4")
+  jsd+=(--lr 0.02 --total-num-update "$updates" --max-update "$updates")
   model "jsd$1_pretrained" "${jsd[@]}" --finetune-from-model "$mle"
   row "jsd$1_pretrained" "jsd$1_pretrained/checkpoint_last.pt"
-  for n in 2 16 256 512; do
+  for n in 2 16 128 256 512; do
     model "jsd$1_n$n" "${jsd[@]}" --jsd-n "$n"
     row "jsd$1_n$n" "jsd$1_n$n/checkpoint_last.pt"
   done
 }
 
-papers_rows 20 32 0.015 256 5400
+papers_rows 20 32 0.012 8100 20
 
 # The criterions that the paper does not have, with a D that starts as a copy of the generator.
 START=("${LSTM[@]}" --finetune-from-model mle20/checkpoint_last.pt --max-valid-steps 8)
@@ -58,5 +60,5 @@ model seqgan_blind "${START[@]}" --criterion seqgan --disc-dim 1 --disc-lr 0 --d
   --rollouts 1 --lr 0.01 --max-update "$(scaled 2 60 195)"
 for name in $OTHERS; do row "$name" "$name/checkpoint_last.pt"; done
 
-papers_rows 40 64 0.02 512 4200
+papers_rows 40 64 0.02 3000 8
 finish

@@ -67,7 +67,8 @@ def score(fixtures: Fixtures) -> Iterator[Row]:
 def generate(fixtures: Fixtures) -> Iterator[Row]:
     checkpoint = fixtures.coco_lstm()
     generator = fixtures.load(checkpoint)
-    for search, counts in {"sample": (10, 20_000), "beam": (10, 500), "mcts": (10, 3000)}.items():
+    sizes = {"sample": (10, 20_000), "beam": (10, 500), "das": (10, 500)}
+    for search, counts in (sizes | dict.fromkeys(("mcts", "smc", "rerank"), (10, 3000))).items():
         for count in counts:
             flags = (
                 f"--path {checkpoint} --search {search} --num-samples {count} --output-file out.txt"

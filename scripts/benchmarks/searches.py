@@ -115,6 +115,8 @@ def mcts_t5(fixtures: Fixtures) -> Iterator[Row]:
         options = {"search": "mcts", "max_len_b": 48, "mcts_no_early_stop": bool(flag)}
         more |= rows_a_token(lambda o=options: generator.generate(sources[:16], **o), tokens)
         yield Row(f"{len(outputs)} questions, {name}", seconds, "beam 5", beam, more)
+    for search in ("das", "smc", "rerank"):
+        yield Row(search, decode(f"--search {search}")[0], "beam 5", beam)
 
 
 def _sources(data: Path, generator: Any, count: int) -> list[str]:

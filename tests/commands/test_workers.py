@@ -1,42 +1,23 @@
 """Two real processes over gloo, on loopback, from another folder."""
 
 import itertools
-import os
-import shlex
-import socket
-import subprocess
-from pathlib import Path
 
 import pytest
 import torch
 from support.checkpoints import changed, read, weights
-from support.commands import BIN, run, train, training, write
+from support.commands import run, train, training, write
+from support.rank import run_two
 
-RANK = Path(__file__).parents[1] / "support" / "rank.py"
 GCN = "--criterion gcn_cooperative"
 JSD = "--criterion jsd_empirical"
+COOLING = "--criterion sequence_cooling"
 SEQGAN = "--criterion seqgan --rollouts 1 --disc-dim 2"
 LEAKGAN = f"{SEQGAN} --criterion leakgan --arch coopgan_leakgan --leakgan-mle-updates 1"
 WARM, BACKENDS = "--disc-warmup 2", ["pytorch_ddp", "legacy_ddp"]
 
 
 def train_two(cwd, data, name, flags):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    arguments = training(data, name, f"{flags} --valid-rows 9").removeprefix("fairseq-train")
-    command = (
-        f"{BIN}/torchrun --nnodes 1 --nproc-per-node 2 --master-addr 127.0.0.1 "
-        f"--master-port {port} "
-        f"{RANK} {cwd} {arguments} --distributed-backend gloo --distributed-world-size 2 "
-        "--num-workers 2"
-    )
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-    result = subprocess.run(
-        shlex.split(command), cwd=cwd, env=environment, capture_output=True, text=True, timeout=240
-    )
-    assert result.returncode == 0, result.stderr[-5000:]
-    ranks = [torch.load(cwd / f"rank{rank}.pt") for rank in (0, 1)]
+    ranks = run_two(training(data, name, f"{flags} --valid-rows 9 --num-workers 2"), cwd)
     assert not changed(ranks[0]["model"], ranks[1]["model"])
     return ranks
 
@@ -50,6 +31,7 @@ def train_two(cwd, data, name, flags):
         (f"{GCN} --gcn-freeze-generator", "pytorch_ddp"),
         (f"--criterion coldgan --coldgan-replay 0.2 {WARM}", "pytorch_ddp"),
         (f"{LEAKGAN} {WARM}", "pytorch_ddp"),
+        (COOLING, "pytorch_ddp"),
     ],
     ids=lambda value: value.split()[:2][-1],
 )
@@ -70,6 +52,7 @@ def test_uneven_shards_with_warm_up_and_accumulation_stay_equal(trained, tmp_pat
     [
         *itertools.product([JSD, f"{GCN} --disc-warmup 0", f"{SEQGAN} --disc-warmup 0"], BACKENDS),
         (f"{GCN} --gcn-freeze-generator", "legacy_ddp"),
+        (COOLING, "legacy_ddp"),
     ],
 )
 def test_two_ranks_of_4_give_the_gradient_of_one_of_8(trained, tmp_path, flags, backend):

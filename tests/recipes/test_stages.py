@@ -3,13 +3,13 @@
 import csv
 import json
 import shutil
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import pytest
 from support.checkpoints import changed, read, weights
 from support.commands import refusal, run
+from support.rank import free_port
 from support.recipes import attempt, cells, smoke
 
 
@@ -45,9 +45,7 @@ def test_seeds_are_averaged(out):
 
 
 def test_two_nodes_train_together(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        flags = f"--only mle --nodes 2 --master 127.0.0.1:{probe.getsockname()[1]} --node-rank"
+    flags = f"--only mle --nodes 2 --master 127.0.0.1:{free_port()} --node-rank"
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(lambda rank: smoke("poems", tmp_path, f"{flags} {rank}"), (0, 1))
     assert "rows/mle" in first and not second

@@ -17,16 +17,9 @@ def make_folder(root):
     return root / "bin"
 
 
-class Space:
-    def __init__(self, folder, flags):
-        self.built = build(folder, f"--arch coopgan_lstm {LSTM} --disc-warmup 0 {flags}")
-        self.model, self.discriminator = self.built.model, self.built.model.discriminator
-        with torch.no_grad():
-            head = self.discriminator.head  # made to have opinions, of both kinds
-            head.bias -= self.log_odds(per_term=True).mean()
-            scale = 2 / self.log_odds().std()
-            head.weight *= scale
-            head.bias *= scale
+class Generator:
+    def __init__(self, built):
+        self.built, self.model = built, built.model
 
     def step_log_p(self, text):
         """The log-probabilities at each of the text's two free steps, by token id."""
@@ -42,6 +35,27 @@ class Space:
     def log_p(self):
         return torch.stack([self.token_log_p(text).sum() for text in TEXTS])
 
+    def gradient_of(self, loss, of_discriminator=False):
+        self.model.zero_grad()
+        loss.backward()
+        return gradient(
+            p for p in self.model.parameters() if is_discriminators(p) == of_discriminator
+        )
+
+
+class Space(Generator):
+    """With a discriminator."""
+
+    def __init__(self, folder, flags):
+        super().__init__(build(folder, f"--arch coopgan_lstm {LSTM} --disc-warmup 0 {flags}"))
+        self.discriminator = self.model.discriminator
+        with torch.no_grad():
+            head = self.discriminator.head  # made to have opinions, of both kinds
+            head.bias -= self.log_odds(per_term=True).mean()
+            scale = 2 / self.log_odds().std()
+            head.weight *= scale
+            head.bias *= scale
+
     @torch.no_grad()
     def prefix_log_odds(self, text):
         tokens = torch.tensor([text])
@@ -50,13 +64,6 @@ class Space:
     def log_odds(self, per_term=False):
         found = [self.prefix_log_odds(text) for text in TEXTS]
         return torch.stack([row[-1] / (len(row) if per_term else 1) for row in found])
-
-    def gradient_of(self, loss, of_discriminator=False):
-        self.model.zero_grad()
-        loss.backward()
-        return gradient(
-            p for p in self.model.parameters() if is_discriminators(p) == of_discriminator
-        )
 
     def criterion_gradient(self, of_discriminator=False):
         loss, size, self.log = self.built.criterion(self.model.train(), self.built.batch(range(8)))

@@ -1,0 +1,69 @@
+"""Sequence cooling, against enumeration."""
+
+import pytest
+import torch
+from support.building import LSTM, build
+from support.commands import train
+from support.tiny_space import EOS, TEXTS, Generator
+
+from fairseq_coopgan.objectives import cooling
+
+TRAINING = [(4, EOS), (5, EOS), (4, 5, EOS), (5, 4, EOS)]
+LENGTHS = torch.tensor([len(text) for text in TEXTS]).double()
+
+
+@pytest.fixture(scope="module")
+def start(tiny):
+    train(tiny.parent, "bin", "start", f"{LSTM} --max-update 1")
+    return f"--arch coopgan_lstm --finetune-from-model {tiny.parent}/start/checkpoint_last.pt"
+
+
+def cooled(tiny, start, flags):
+    """The generator, and log p of every text under its anchor."""
+    space = Generator(build(tiny, f"{start} --criterion sequence_cooling {flags}"))
+    network = space.model.network
+    space.model.network = space.model.anchor.body
+    log_p = space.log_p()
+    space.model.network = network
+    return space, log_p
+
+
+def loss_of(space, rows, first_id=0):
+    batch = space.built.batch([i % 8 for i in range(rows)])
+    batch["id"] = first_id + torch.arange(rows)
+    loss, size, _ = space.built.criterion(space.model.train(), batch)
+    return loss / size, (batch["target"] != 1).sum(1).double()
+
+
+@pytest.mark.parametrize(("temperature", "copy_cost"), [(0.3, 0), (1, 2), (0.75, 8)])
+def test_the_gradient_is_that_of_the_objective(tiny, start, temperature, copy_cost):
+    flags = f"--cooling-temperature {temperature} --cooling-copy-cost {copy_cost}"
+    space, log_p = cooled(tiny, start, flags)
+    loss, real = loss_of(space, 40_000)
+    found, log_q = space.gradient_of(loss), space.log_p()
+    q, costs = log_q.exp(), temperature * log_q - log_p
+    with torch.no_grad():
+        excess = q @ LENGTHS - real.mean()
+        spread = (q @ (LENGTHS - q @ LENGTHS) ** 2 + real.var()) / 2 + excess**2 + 1
+        price = 2 * excess / spread - q @ costs / (q @ LENGTHS)
+    is_copy = torch.tensor([text in TRAINING for text in TEXTS])
+    expected = space.gradient_of(q @ (costs + copy_cost * is_copy + price * LENGTHS))
+    assert (found - expected).norm() < 0.03 * expected.norm()
+
+
+def test_texts_of_one_length_end_in_proportion_to_p_to_the_power(tiny, start):
+    space, log_p = cooled(tiny, start, "--cooling-temperature 0.4 --cooling-copy-cost 0")
+    optimizer = torch.optim.Adam(space.model.network.parameters())
+    for update in range(250):
+        optimizer.param_groups[0]["lr"] = 0.03 * (1 - update / 250)
+        optimizer.zero_grad()
+        loss_of(space, 256, 256 * update)[0].backward()
+        optimizer.step()
+    found, target, before = (x[3:].softmax(0) for x in (space.log_p(), log_p / 0.4, log_p))
+    assert (found - target).abs().sum() < 0.2 * (before - target).abs().sum()
+
+
+def test_a_token_is_dearer_when_samples_are_too_long():
+    costs, lengths = torch.ones(2, 4), torch.tensor([4, 4])
+    prices = [cooling.token_price(costs, lengths, lengths + more) for more in (-1, 0, 1)]
+    assert prices[0] > prices[1] == -1 > prices[2]
