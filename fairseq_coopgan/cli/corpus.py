@@ -1,4 +1,4 @@
-"""Fetch a corpus of the two papers, and preprocess and split it as they did."""
+"""Fetch a corpus of the recipes, and preprocess and split it as the papers did."""
 
 import tempfile
 from argparse import ArgumentParser, Namespace
@@ -7,7 +7,7 @@ from pathlib import Path
 from fairseq_coopgan.atomic import published
 from fairseq_coopgan.errors import require
 
-WITHOUT_SOURCE = ("oracle20", "oracle40", "poems", "coco", "obama", "news", "emnlp2017")
+WITHOUT_SOURCE = ("oracle20", "oracle40", "poems", "coco", "obama", "news", "emnlp2017", "grammar")
 WITH_SOURCE = ("squad", "cnndm")
 
 
@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     require(args.test_every > 0, "--test-every must be positive")
     require(args.name in WITH_SOURCE or args.test_every == 1, "--test-every needs a source")
     with tempfile.TemporaryDirectory() as scratch:
-        if args.generated:
+        if args.generated and args.name in generated.WRITERS:
             generated.WRITERS[args.name](Path(scratch))
         files = Files(Path(scratch) if args.generated else args.data, args.cache, args.mirror)
         if args.name in WITH_SOURCE:

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--oracle", type=Path, metavar="FILE", help="an oracle's .npz file, for NLL_oracle")
     add(
         "--axes",
-        choices=["bleu", "oracle", "lm"],
+        choices=["bleu", "oracle", "lm", "grammar"],
         help="default: oracle if there is one, else bleu",
     )
     add("--reverse-lm", action="store_true", help="add that score, whatever the axes")
@@ -49,14 +49,15 @@ def run(args: Namespace) -> None:
     options = dict(map(_option, args.option or ()))
     is_plain = args.search == ["sample"] and not {"sampling_topp", "sampling_topk"} & set(options)
     axes = args.axes or ("oracle" if args.oracle and is_plain else "bleu")
+    require(axes != "oracle" or args.oracle, "--axes oracle needs --oracle FILE")
     require(
-        axes != "oracle" or (args.oracle and is_plain),
-        "--axes oracle needs --oracle FILE and plain sampling, whose entropy is known",
+        AXES[axes].diversity != "entropy" or is_plain,
+        f"--axes {axes} needs plain sampling, whose entropy is known",
     )
     other = args.same_diversity_as and main_point(read_points(args.same_diversity_as))
     args.out.mkdir(parents=True, exist_ok=True)
-    scores = axes == "lm", axes == "lm" or args.reverse_lm
-    settings = Settings(args.split, args.num_samples, args.seed, args.oracle, *scores, options)
+    extras = {*AXES[axes][:2], *["reverse_lm"] * args.reverse_lm}
+    settings = Settings(args.split, args.num_samples, args.seed, args.oracle, extras, options)
     sweep, series = Sweep(args.data, settings), {}
     for checkpoint in args.checkpoints:
         generator = sweep.load(checkpoint)

@@ -29,9 +29,10 @@ from fairseq_coopgan.tasks.config import option
 
 @dataclass
 class CoolingConfig(FairseqDataclass):
-    cooling_temperature: float = option(0.75, "T in the target p(text)^(1/T)")
+    cooling_temperature: float = option(0.65, "T in the target p(text)^(1/T)")
+    cooling_mle_weight: float = option(1.0, "weight of the real text's likelihood in the loss")
     cooling_copy_cost: float = option(
-        8.0, "without a source: nats that a line of the training text costs besides"
+        12.0, "without a source: nats that a line of the training text costs besides"
     )
 
 
@@ -41,7 +42,9 @@ class CoolingCriterion(SamplingCriterion):
         super().__init__(task)
         require(0 < cfg.cooling_temperature < math.inf, "--cooling-temperature must be positive")
         require(0 <= cfg.cooling_copy_cost < math.inf, "--cooling-copy-cost must be 0 or more")
+        require(0 <= cfg.cooling_mle_weight < math.inf, "--cooling-mle-weight must be 0 or more")
         self._temperature, self._copy_cost = cfg.cooling_temperature, cfg.cooling_copy_cost
+        self._mle_weight = cfg.cooling_mle_weight
 
     @functools.cached_property
     def _training_text(self) -> Empirical:
@@ -70,7 +73,10 @@ class CoolingCriterion(SamplingCriterion):
             "loss": costs.detach().sum() / is_token.sum(),
             "sample_copied": is_copy.sum() / rows,
         }
-        return Outcome((costs + later * log_q).sum(), None, means | self.describe(drawn, batch))
+        loss = (costs + later * log_q).sum()
+        if self._mle_weight:
+            loss = loss - self._mle_weight * batch.log_p(*batch.features(model)).sum()
+        return Outcome(loss, None, means | self.describe(drawn, batch))
 
     def validate_on(self, model: Any, batch: Batch) -> Outcome:
         nll = -batch.log_p(*batch.features(model)).sum()

@@ -26,6 +26,12 @@ AXES = {
         "entropy, nats a token (higher is more diverse)",
         "NLL_oracle (lower is better)",
     ),
+    "grammar": Axes(
+        "entropy",
+        "ungrammatical",
+        "entropy, nats a token (higher is more diverse)",
+        "share outside the built-in grammar",
+    ),
     "lm": Axes(
         "reverse_lm",
         "lm",
@@ -47,6 +53,8 @@ def quality_against_diversity(
             for name in (axes.diversity, axes.quality)
         ]
         across, up, x_margins, y_margins = columns
+        if None in across:  # the entropy of real text is known only to an oracle
+            continue
         style = {"fmt": MARKERS[number % len(MARKERS)] + "-" * (len(points) > 1), "markersize": 5}
         if points[0].temperature is None:
             style = {"fmt": "k*", "markersize": 11}

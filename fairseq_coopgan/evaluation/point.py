@@ -35,6 +35,8 @@ class Point(NamedTuple):
     lm_margin: float | None = None
     reverse_lm: float | None = None
     reverse_lm_margin: float | None = None
+    ungrammatical: float | None = None
+    ungrammatical_margin: float | None = None
     examples: Sequence[str] = ()
 
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from fairseq_coopgan.api import Generator, load
 from fairseq_coopgan.data.folder import Folder
+from fairseq_coopgan.data.grammar import is_grammatical
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.evaluation.language_models import LanguageModels
 from fairseq_coopgan.evaluation.point import Point
@@ -28,8 +30,7 @@ class Settings:
     count: int = 1000
     seed: int = 1
     oracle: Path | None = None
-    has_lm: bool = False
-    has_reverse_lm: bool = False
+    extras: Collection[str] = ()  # those of `lm`, `reverse_lm` and `ungrammatical` that are wanted
     options: dict[str, Any] = field(default_factory=dict)  # of `generate`
 
 
@@ -122,9 +123,11 @@ class Sweep:
             means["entropy"] = _rate(samples.nll, samples.lengths)
         if self._oracle:
             means["nll_oracle"] = _rate(self._oracle.nll(self._oracle.parse(texts, system)))
-        if self._settings.has_lm:
+        if "ungrammatical" in self._settings.extras:
+            means["ungrammatical"] = _rate(np.array([not is_grammatical(t) for t in texts]))
+        if "lm" in self._settings.extras:
             means["lm"] = _rate(*self._language_models.forward(texts))
-        if self._settings.has_reverse_lm:
+        if "reverse_lm" in self._settings.extras:
             means["reverse_lm"] = _rate(*self._language_models.reverse(texts))
         scores: dict[str, Any] = {f"bleu{n}": float(quality.bleu(n).mean()) for n in (2, 3, 5)}
         for name, (mean, margin) in means.items():

@@ -18,6 +18,7 @@ SCORES = {
     "nll_oracle": ("NLL_oracle", ".2f"),
     "entropy": ("entropy", ".2f"),
     "reverse_lm": ("reverse-LM score", ".2f"),
+    "ungrammatical": ("ungrammatical", ".2%"),
     "distinct": ("distinct", ".1%"),
     "copied": ("copied", ".1%"),
     "bleu": ("BLEU", ".2f"),

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# COCO captions: Table 3 of the JSD paper, then GCN and the searches from the same MLE model.
+# COCO captions: Table 3 of the JSD paper, then sequence cooling, GCN and the searches from the same MLE model.
 source "$(dirname "$0")/../without_source.sh"
-default_rows rankgan,gcn_smc,smc_odds all
+default_rows rankgan,reverse_cooling,smc_odds all
 
 corpus coco
 prepare --train ../coco/train.txt --test ../coco/test.txt --tokenizer space
 jsd_papers_table 8 2000
+cooling_rows "" "1.1 1.15" "0.8 0.95"
 
 GCN=("${LSTM[@]}" --criterion gcn_cooperative)
 model disc "${GCN[@]}" --gcn-freeze-generator --finetune-from-model mle/checkpoint_best.pt \

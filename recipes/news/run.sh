@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # News: Table 5 of the JSD paper, and the GCN poster's unconditional curves.
 source "$(dirname "$0")/../without_source.sh"
-default_rows mle,emnlp_gcn_nucleus mle,jsd,jsd_last,emnlp_mle,emnlp_gcn_generator,emnlp_gcn_nucleus
+default_rows mle,emnlp_gcn_nucleus mle,jsd,jsd_last,emnlp_mle,emnlp_gcn_nucleus,emnlp_cooling
 
 corpus news
 prepare --train ../news/train.txt --valid ../news/valid.txt --test ../news/test.txt --tokenizer space
@@ -28,4 +28,6 @@ row emnlp_mle emnlp_mle/checkpoint_best.pt --temperatures $TEMPERATURES
 for name in emnlp_{gan,coldgan,selfgan,gcn_{generator,nucleus,mcts}}; do
   row "$name" "$name/checkpoint_last.pt" --temperatures $TEMPERATURES
 done
+cooling_rows emnlp_ "1.17 1.2" "0.62 0.7" --batch-size "$(shared 32)" \
+  --cooling-temperature 0.6 --cooling-mle-weight 0.5
 finish

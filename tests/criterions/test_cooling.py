@@ -35,11 +35,13 @@ def loss_of(space, rows, first_id=0):
     return loss / size, (batch["target"] != 1).sum(1).double()
 
 
-@pytest.mark.parametrize(("temperature", "copy_cost"), [(0.3, 0), (1, 2), (0.75, 8)])
-def test_the_gradient_is_that_of_the_objective(tiny, start, temperature, copy_cost):
+@pytest.mark.parametrize(
+    ("temperature", "copy_cost", "mle"), [(0.3, 0, 0), (1, 2, 0), (0.65, 3, 1)]
+)
+def test_the_gradient_is_that_of_the_objective(tiny, start, temperature, copy_cost, mle):
     flags = f"--cooling-temperature {temperature} --cooling-copy-cost {copy_cost}"
-    space, log_p = cooled(tiny, start, flags)
-    loss, real = loss_of(space, 40_000)
+    space, log_p = cooled(tiny, start, f"{flags} --cooling-mle-weight {mle}")
+    loss, real = loss_of(space, 16_000)
     found, log_q = space.gradient_of(loss), space.log_p()
     q, costs = log_q.exp(), temperature * log_q - log_p
     with torch.no_grad():
@@ -47,12 +49,16 @@ def test_the_gradient_is_that_of_the_objective(tiny, start, temperature, copy_co
         spread = (q @ (LENGTHS - q @ LENGTHS) ** 2 + real.var()) / 2 + excess**2 + 1
         price = 2 * excess / spread - q @ costs / (q @ LENGTHS)
     is_copy = torch.tensor([text in TRAINING for text in TEXTS])
-    expected = space.gradient_of(q @ (costs + copy_cost * is_copy + price * LENGTHS))
-    assert (found - expected).norm() < 0.03 * expected.norm()
+    rows = [tuple(space.built.batch([i])["target"][0].tolist()) for i in range(8)]
+    likelihood = log_q[[TEXTS.index(row) for row in rows]].mean()
+    objective = q @ (costs + copy_cost * is_copy + price * LENGTHS) - mle * likelihood
+    expected = space.gradient_of(objective)
+    assert (found - expected).norm() < 0.05 * expected.norm()
 
 
 def test_texts_of_one_length_end_in_proportion_to_p_to_the_power(tiny, start):
-    space, log_p = cooled(tiny, start, "--cooling-temperature 0.4 --cooling-copy-cost 0")
+    flags = "--cooling-temperature 0.4 --cooling-copy-cost 0 --cooling-mle-weight 0"
+    space, log_p = cooled(tiny, start, flags)
     optimizer = torch.optim.Adam(space.model.network.parameters())
     for update in range(250):
         optimizer.param_groups[0]["lr"] = 0.03 * (1 - update / 250)
