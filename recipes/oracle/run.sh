@@ -22,7 +22,7 @@ papers_rows() {
     --lr-scheduler polynomial_decay --validate-interval 9999 --save-interval 9999
     --save-interval-updates "$(scaled 2 300 150)")
 
-  model "mle$1" "${LSTM[@]}" --criterion cross_entropy --lr 0.01 --max-epoch "$(scaled 1 "$5" 20)" \
+  model "mle$1" "${LSTM[@]}" --criterion cross_entropy --lr 0.01 --max-epoch "$(scaled 2 "$5" 20)" \
     --best-checkpoint-metric nll_oracle --validate-interval 2 --save-interval 2
   row "mle$1" "$mle" --temperatures $COOLING
   rollout_gans "$1" "$mle" 0.01 0.002

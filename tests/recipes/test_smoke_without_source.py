@@ -8,6 +8,7 @@ from support.recipes import cells, smoke
         ("oracle", "MLE cooled to the best's diversity", "NLL_oracle"),
         ("poems", "SeqGAN", "BLEU-2"),
         ("coco", "SMC on the odds", "BLEU-4"),
+        ("grammar", "MLE", "ungrammatical"),
         ("obama", "JSD, last", "BLEU-4"),
         ("news", "GCN, nucleus", "BLEU-4"),
     ],

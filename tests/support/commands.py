@@ -1,6 +1,7 @@
 """Runs the real commands, each in a process of its own, forked with fairseq already imported."""
 
 import atexit
+import gc
 import importlib
 import json
 import logging
@@ -15,7 +16,9 @@ from typing import NamedTuple
 U = "--user-dir fairseq_coopgan --task coopgan"
 BIN = Path(sys.executable).parent
 SERVER = multiprocessing.get_context("forkserver")
-SERVER.set_forkserver_preload(["fairseq", "numba", "torch._dynamo", "transformers.modeling_utils"])
+SERVER.set_forkserver_preload(
+    ["fairseq", "numba", "scipy.special", "torch._dynamo", "transformers.modeling_utils"]
+)
 
 
 class Result(NamedTuple):
@@ -36,6 +39,7 @@ class Result(NamedTuple):
 
 
 def _child(arguments, cwd, streams, environment, prepare):
+    gc.freeze()  # or each collection would copy all that was imported
     os.chdir(cwd)
     os.environ.update(environment)
     for descriptor, name in ((1, "out"), (2, "err")):

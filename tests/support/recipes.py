@@ -5,17 +5,20 @@ import subprocess
 from pathlib import Path
 
 from support.commands import BIN
+from support.preloaded import preloaded_commands
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 
 
 def attempt(name, out, flags=""):
-    environment = {"PATH": f"{BIN}:{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
-    environment |= {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     command = [RECIPES / name / "run.sh", "--scale", "smoke", "--out", out, *shlex.split(flags)]
-    return subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, timeout=600
-    )
+    with preloaded_commands() as folder:
+        folders = [BIN] if "--nodes" in flags else [folder, BIN]  # torchrun sets the environment
+        environment = {"PATH": ":".join(map(str, [*folders, os.environ["PATH"]]))}
+        environment |= {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+        return subprocess.run(
+            command, env=os.environ | environment, capture_output=True, text=True, timeout=600
+        )
 
 
 def smoke(name, out, flags=""):
