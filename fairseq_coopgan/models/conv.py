@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ PAPERS_DIM = 100
 FILTERS = {1: 100, **dict.fromkeys(range(2, 6), 200), **dict.fromkeys(range(6, 11), 100)}
 FILTERS |= {15: 160, 20: 160}
 WINDOW = max(FILTERS)
-TOKENS_AT_ONCE = 4096
+TOKENS_AT_ONCE, TABLE_ENTRIES = 4096, 1 << 27
 
 
 class ConvFeatures(nn.Module):
@@ -35,9 +37,30 @@ class ConvFeatures(nn.Module):
         self.embed = nn.Embedding(symbols, EMBEDDING)
         nn.init.normal_(self.embed.weight, std=0.1)
         counts = {size: math.ceil(count * dim / PAPERS_DIM) for size, count in FILTERS.items()}
-        self.filters = nn.ModuleList(nn.Linear(size * EMBEDDING, n) for size, n in counts.items())
+        layers = (nn.Linear(size * EMBEDDING, n) for size, n in counts.items())
+        self.filters: Any = nn.ModuleList(layers)
         self.width = sum(counts.values())
         self.highway = nn.Linear(self.width, 2 * self.width)
+        self._tables: list[Tensor] = []
+
+    @contextmanager
+    def tabulated(self, tokens: int) -> Iterator[None]:
+        """While about that many tokens are read, with fixed weights and no gradients.
+
+        What each symbol adds to each filter at each offset is worked out once, so a response is a
+        sum of rows. On a CPU that is several times faster than the product.
+        """
+        vectors = self.embed.weight
+        entries = len(vectors) * sum(layer.weight.numel() for layer in self.filters) // EMBEDDING
+        is_suited = vectors.is_cpu and vectors.element_size() >= 4 and entries <= TABLE_ENTRIES
+        if is_suited and tokens > 4 * len(vectors):
+            for layer in self.filters:
+                kernel = layer.weight.unflatten(1, (-1, EMBEDDING)).transpose(0, 1).flatten(0, 1)
+                self._tables.append(F.linear(vectors, kernel).view(-1, len(layer.weight)))
+        try:
+            yield
+        finally:
+            self._tables = []
 
     def encode(self, source: Tensor | None) -> None:
         return None
@@ -73,12 +96,16 @@ class ConvFeatures(nn.Module):
     def _responses(self, tokens: Tensor, is_token: Tensor) -> Iterator[Tensor]:
         """For each width, [B, windows, filters], aligned with the end of `tokens`."""
         length, is_padded = tokens.shape[1], not is_token.all()
-        flat = F.pad(self.embed(tokens), (0, 0, 0, max(0, WINDOW - length))).flatten(1)
-        for size, layer in zip(FILTERS, self.filters, strict=True):
-            windows = flat[:, : max(length, size) * EMBEDDING].unfold(
-                1, size * EMBEDDING, EMBEDDING
-            )
-            response = layer(windows.contiguous())
+        tokens = F.pad(tokens, (0, max(0, WINDOW - length)))
+        flat = self.embed(tokens).flatten(1)
+        for index, (size, layer) in enumerate(zip(FILTERS, self.filters, strict=True)):
+            if self._tables:
+                rows = tokens[:, : max(length, size)].unfold(1, size, 1) * size + torch.arange(size)
+                sums = F.embedding_bag(rows.flatten(0, 1), self._tables[index], mode="sum")
+                response = sums.add_(layer.bias).unflatten(0, rows.shape[:2])
+            else:
+                span = flat[:, : max(length, size) * EMBEDDING]
+                response = layer(span.unfold(1, size * EMBEDDING, EMBEDDING).contiguous())
             if size > length:  # it still runs: `pytorch_ddp` wants a gradient for every parameter
                 yield 0 * response
             else:
@@ -87,6 +114,9 @@ class ConvFeatures(nn.Module):
 
 class ConvDiscriminator(Discriminator):
     body: ConvFeatures
+
+    def reading(self, tokens: int) -> AbstractContextManager[None]:
+        return self.body.tabulated(tokens)
 
     def features(self, encoded: Encoded | None, tokens: Tensor, is_token: Tensor) -> Tensor:
         tokens, is_token = F.pad(tokens, (1, 0), value=self.eos), F.pad(is_token, (1, 0), value=1)

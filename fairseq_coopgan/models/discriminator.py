@@ -1,6 +1,7 @@
 """What every discriminator offers, and the causal, source-aware one on any network."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,10 @@ class Discriminator(nn.Module, ABC):
     def forward(self, encoded: Encoded | None, tokens: Tensor, is_token: Tensor) -> Tensor:
         features = self.features(encoded, tokens, is_token)
         return self.log_odds(features, is_token[:, : features.shape[1]])
+
+    def reading(self, tokens: int) -> AbstractContextManager[None]:
+        """A hint that about so many tokens will be judged inside. Needs `evaluating`."""
+        return nullcontext()
 
     def terms(self, features: Tensor) -> Tensor:
         return at_least_float32(self.head(features))[..., 0]

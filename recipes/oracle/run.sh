@@ -4,7 +4,7 @@ source "$(dirname "$0")/../without_source.sh"
 OTHERS=$(echo gcn_{generator,nucleus,mcts,smc} {discrete,rml}_gan {self,cold,mali}gan seqgan_blind)
 default_rows mle20,jsd20,jsd20_pretrained,leakgan20,jsd40_n2,maligan \
   "$(echo {mle,seqgan,rankgan,leakgan}20 leakgan20_sharpened jsd20{,_last,_pretrained,_n{2,16,128,256,512}} \
-    $OTHERS tuned cooling mle40 jsd40{,_last,_pretrained} | tr ' ' ,)"
+    $OTHERS tuned cooling mle40 jsd40{,_last} | tr ' ' ,)"
 SAMPLES=$(scaled 50 10000 100000)
 COOLING=$(scaled "0.5 1" "0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1" "0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1")
 COMMON=("${LSTM[@]}")
@@ -66,5 +66,6 @@ cooling_model cooling tuned/checkpoint_best.pt --lr 0.005
 row tuned tuned/checkpoint_best.pt --temperatures $COOLING
 row cooling cooling/checkpoint_last.pt --temperatures 0.8 1
 
-papers_rows 40 64 0.02 3000 8
+SAMPLES=$(scaled 50 2000 100000)
+papers_rows 40 64 0.02 3600 6
 finish

@@ -54,5 +54,16 @@ def test_verdicts_cover_the_prompt():
         torch.testing.assert_close(verdict, discriminator(None, text, text != PAD)[0, 0])
 
 
+@torch.no_grad()
+def test_tables_change_no_feature():
+    discriminator, tokens = make()
+    for cut in (tokens, tokens[:, :7]):
+        expected = discriminator.body.of_texts(cut, cut != PAD)
+        with discriminator.reading(10_000):
+            discriminator.body.filters[3].weight.neg_()  # only the product would notice
+            torch.testing.assert_close(discriminator.body.of_texts(cut, cut != PAD), expected)
+        assert not torch.allclose(discriminator.body.of_texts(cut, cut != PAD), expected)
+
+
 def test_the_papers_size_has_1720_features():
     assert ConvFeatures(5, dim=100).width == 1720
