@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Chinese quatrains: Table 2 of the JSD paper.
 source "$(dirname "$0")/../without_source.sh"
-default_rows mle,seqgan mle,jsd,jsd_last,seqgan
+default_rows mle,seqgan mle,jsd,jsd_last
 
 corpus poems
 prepare --train ../poems/train.txt --valid ../poems/valid.txt --test ../poems/test.txt \
