@@ -1,5 +1,4 @@
-"""`--criterion sequence_cooling`: a temperature for whole texts, where `--temperature` has one
-for each token."""
+"""`--criterion sequence_cooling`: a temperature for whole texts, not for each token."""
 
 import functools
 import math
@@ -32,7 +31,7 @@ class CoolingConfig(FairseqDataclass):
     cooling_temperature: float = option(0.65, "T in the target p(text)^(1/T)")
     cooling_mle_weight: float = option(1.0, "weight of the real text's likelihood in the loss")
     cooling_copy_cost: float = option(
-        12.0, "without a source: nats that a line of the training text costs besides"
+        12.0, "without a source: nats that copying a unique training line costs"
     )
 
 
@@ -59,8 +58,8 @@ class CoolingCriterion(SamplingCriterion):
         is_token = tokens != self.padding_idx
         costs, log_q = self._steps(model, batch, request, tokens)
         is_copy = torch.zeros(rows, dtype=torch.bool)
-        if batch.source is None:
-            is_copy = self._training_text.holds(tokens)
+        if batch.source is None:  # a line that real text repeats is no sign of memorising
+            is_copy = self._training_text.counts(tokens) == 1
 
         widened = (0, request.rules.width - tokens.shape[1])  # the same on all workers
         columns = [F.pad(costs, widened).double(), F.pad(is_token, widened), is_copy]

@@ -34,9 +34,9 @@ class Empirical:
 
         return b"" if source is None else as_bytes(source), as_bytes(target)
 
-    def holds(self, targets: Tensor) -> Tensor:
-        """[B] whether each is a row of a split without a source."""
-        return torch.tensor([self._key(None, row) in self._pairs for row in targets.cpu()])
+    def counts(self, targets: Tensor) -> Tensor:
+        """[B] how often each occurs in a split without a source."""
+        return torch.tensor([self._pairs[self._key(None, row)] for row in targets.cpu()])
 
     def frequencies(self, batch: Batch) -> Frequencies | None:
         """None if the batch is not from this split."""

@@ -53,6 +53,12 @@ def gcn_update(fixtures: Fixtures) -> Iterator[Row]:
         yield Row(proposal, seconds, PLAIN, _plain(fixtures))
 
 
+def cooling_update(fixtures: Fixtures) -> Iterator[Row]:
+    flags = f"--criterion sequence_cooling --finetune-from-model {fixtures.small_lstm()}"
+    seconds = update_seconds(fixtures, "oracle", flags, 10)
+    yield Row("LSTM 32, 64 x 20", seconds, PLAIN, _plain(fixtures))
+
+
 def seqgan_update(fixtures: Fixtures) -> Iterator[Row]:
     data = fixtures.prepare("oracle_fixed", "oracle", "--fixed-length 20")
     symbols = len(Folder.open(fixtures.folder / data).vocabularies()[1])
@@ -73,7 +79,7 @@ def proposals(fixtures: Fixtures) -> Iterator[Row]:
             f"--arch coopgan_hf --finetune-from-model {t5}",
             16,
             4,
-            (1, 4),
+            (1, 2),
         ),
     }
     for name, (data, start, rows, particles, length) in jobs.items():
@@ -114,5 +120,6 @@ def transformer_updates(fixtures: Fixtures) -> Iterator[Row]:
 
 
 ALL = {
-    f.__name__: f for f in (jsd_update, gcn_update, seqgan_update, proposals, transformer_updates)
+    f.__name__: f
+    for f in (jsd_update, gcn_update, cooling_update, seqgan_update, proposals, transformer_updates)
 }

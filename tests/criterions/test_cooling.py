@@ -3,13 +3,24 @@
 import pytest
 import torch
 from support.building import LSTM, build
-from support.commands import train
+from support.commands import train, write
 from support.tiny_space import EOS, TEXTS, Generator
 
+from fairseq_coopgan.cli.main import main
 from fairseq_coopgan.objectives import cooling
 
-TRAINING = [(4, EOS), (5, EOS), (4, 5, EOS), (5, 4, EOS)]
+UNIQUE = [(5, EOS), (5, 4, EOS)]
 LENGTHS = torch.tensor([len(text) for text in TEXTS]).double()
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    root = tmp_path_factory.mktemp("cooling")
+    text = write(root / "t", ["a", "a b"] * 3 + ["b a", "b"])
+    assert (
+        main(f"prepare --train {text} --valid {text} --test {text} --out {root}/bin".split()) == 0
+    )
+    return root / "bin"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +59,7 @@ def test_the_gradient_is_that_of_the_objective(tiny, start, temperature, copy_co
         excess = q @ LENGTHS - real.mean()
         spread = (q @ (LENGTHS - q @ LENGTHS) ** 2 + real.var()) / 2 + excess**2 + 1
         price = 2 * excess / spread - q @ costs / (q @ LENGTHS)
-    is_copy = torch.tensor([text in TRAINING for text in TEXTS])
+    is_copy = torch.tensor([text in UNIQUE for text in TEXTS])
     rows = [tuple(space.built.batch([i])["target"][0].tolist()) for i in range(8)]
     likelihood = log_q[[TEXTS.index(row) for row in rows]].mean()
     objective = q @ (costs + copy_cost * is_copy + price * LENGTHS) - mle * likelihood
