@@ -40,9 +40,9 @@ class TrainingLog:
         return updates[-1] if updates else None
 
     def curve(self, metric: str) -> dict[int, float]:
-        return {
-            u: stats[metric] for u, stats in sorted(self.validations.items()) if metric in stats
-        }
+        """To four digits, as the starting model's scores are logged."""
+        found = sorted(self.validations.items())
+        return {u: float(f"{stats[metric]:.4g}") for u, stats in found if metric in stats}
 
     def mean(self, name: str) -> float | None:
         values = [stats[name] for stats in self._training.values() if name in stats]
