@@ -71,6 +71,7 @@ def test_under_autocast_every_weight_gets_a_finite_gradient(
 ):
     """`--amp` does nothing without a GPU, so the CPU's autocast stands in for it."""
     monkeypatch.setattr(ancestors, "IN_PLACE_TYPES", ())  # as on a GPU
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its bf16 LSTM needs AVX-512
     folder, own = ARCHITECTURES[name]
     built = build(folders / folder, f"{own.format(root=folders)} --criterion {flags}")
     model = built.model.float().to(device).train()
