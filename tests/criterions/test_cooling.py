@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 from support.building import LSTM, build
 from support.commands import train, write
 from support.tiny_space import EOS, TEXTS, Generator
@@ -60,8 +61,9 @@ def test_the_gradient_is_that_of_the_objective(tiny, start, temperature, copy_co
         spread = (q @ (LENGTHS - q @ LENGTHS) ** 2 + real.var()) / 2 + excess**2 + 1
         price = 2 * excess / spread - q @ costs / (q @ LENGTHS)
     is_copy = torch.tensor([text in UNIQUE for text in TEXTS])
-    rows = [tuple(space.built.batch([i])["target"][0].tolist()) for i in range(8)]
-    likelihood = log_q[[TEXTS.index(row) for row in rows]].mean()
+    batch = space.built.batch(range(8))
+    logits = space.model(**batch["net_input"])[0].transpose(1, 2)
+    likelihood = -F.cross_entropy(logits, batch["target"], ignore_index=1, reduction="sum") / 8
     objective = q @ (costs + copy_cost * is_copy + price * LENGTHS) - mle * likelihood
     expected = space.gradient_of(objective)
     assert (found - expected).norm() < 0.05 * expected.norm()
