@@ -75,7 +75,7 @@ ROWS: dict[str, tuple[str, dict[str, Any]]] = {
 
 def walk_through(file: Path | None, out: Path, tokenizer: str) -> None:
     require(not out.exists() or not any(out.iterdir()), f"--out {out} is in use; name a new folder")
-    lines = _lines(file) if file else grammar.sentences(20_000)
+    lines = _lines(file) if file else grammar.sentences(grammar.CORPUS_ROWS)
     out.mkdir(parents=True, exist_ok=True)
     write_lines(out / "text.txt", lines)
     command = ["prepare", "--train", str(out / "text.txt"), "--tokenizer", tokenizer]

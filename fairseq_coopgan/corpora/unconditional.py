@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from fairseq_coopgan.corpora import upstream
 from fairseq_coopgan.corpora.corpus import Corpus
 from fairseq_coopgan.corpora.files import Files, read_pickle
-from fairseq_coopgan.data.grammar import sentences
+from fairseq_coopgan.data.grammar import CORPUS_ROWS, sentences
 from fairseq_coopgan.data.text import read_lines, read_text, split_lines, tidy
 from fairseq_coopgan.data.tokenizers import WORD_OR_MARK
 from fairseq_coopgan.errors import require
@@ -19,7 +19,6 @@ from fairseq_coopgan.metrics.oracle import Oracle, shapes
 PUBLISHED_ORACLE = "1095de91"  # the fingerprint of SeqGAN's
 ORACLE_SIZE, ORACLE_ROWS, HELD_OUT_ROWS = 5000, 10_000, 1000
 POEM_TYPES, SPEECH_TYPES, NEWS_SENTENCES = 1200, 4357, 70_000
-GRAMMAR_ROWS = 20_000
 RARE = "UNK"
 NOT_COMPARABLE = "Its figures are not comparable with the paper's."
 
@@ -116,7 +115,7 @@ def emnlp2017(files: Files) -> Corpus:
 
 
 def grammar(_: Files) -> Corpus:
-    return Corpus({"train.txt": sentences(GRAMMAR_ROWS)})
+    return Corpus({"train.txt": sentences(CORPUS_ROWS)})
 
 
 def _cut_and_split(rows: Iterable[list[str]], types: int, notes: list[str]) -> Corpus:

@@ -84,6 +84,7 @@ class CoolingCriterion(SamplingCriterion):
     def _steps(self, model: Any, batch: Batch, request: Request, tokens: Tensor) -> list[Tensor]:
         """The costs and log q, each [B, T] and 0 for padding."""
         is_token = tokens != self.padding_idx
+        drawn = tokens[is_token]
         rows, depths = np.nonzero(is_token.cpu().numpy())
         inputs, previous = request.inputs[rows], previous_tokens(tokens, self.eos, self.padding_idx)
 
@@ -95,7 +96,7 @@ class CoolingCriterion(SamplingCriterion):
                 span, logits = slice(start, start + size), at_least_float32(network.logits(chunk))
                 # Unseen by autograd: what has probability 0 or 1 gets no gradient anyway.
                 request.rules.apply(logits.detach(), inputs[span], depths[span])
-                yield logits, tokens[is_token][span]
+                yield logits, drawn[span]
 
         chunks = map(logits_in_chunks, (generator_of(model), model.anchor.body))
         parts = [

@@ -48,12 +48,13 @@ class RolloutCriterion(AdversarialCriterion):
             propose_generator(players.generator, request),
             self.reward(players, batch, request),
         )
-        lengths = (drawn.tokens != self.padding_idx).sum(axis=1)
+        is_token = drawn.tokens != self.padding_idx
+        lengths = is_token.sum(axis=1)
         with players.discriminator.reading(self._rollouts * int(lengths @ lengths)):
             values = prefix_values(
                 players.generator, request, drawn.tokens, reward, self._rollouts, self.first_depth
             )
-        weights = self.weigh(values, drawn.tokens != self.padding_idx, batch) / self.per_source
+        weights = self.weigh(values, is_token, batch) / self.per_source
         rows, means = np.arange(len(values)), {"reward": values[:, -1].mean()}
         return Lesson(request, drawn.tokens, weights, rows, means, drawn.every(self.per_source))
 

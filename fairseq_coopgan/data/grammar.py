@@ -7,6 +7,7 @@ either number: `the old pilots near the baker who likes the cooks have lost thei
 import random
 import re
 
+CORPUS_ROWS = 20_000
 NOUNS = [
     "baker",
     "pilot",

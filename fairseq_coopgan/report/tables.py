@@ -116,11 +116,11 @@ def _on_curve(
     """Each seed's score, with that of its MLE curve at the same diversity, if it reaches there."""
     pairs = []
     for result, curve in itertools.product(results, curves):
-        points = [point._asdict() for point in curve.points if point.temperature]
-        across, up = zip(*sorted((p[diversity], p[score]) for p in points), strict=True)
         place, own = result.scores.get(diversity), result.scores.get(score)
         if place is None or own is None or result.seed != curve.seed:
             continue
+        points = [point._asdict() for point in curve.points if point.temperature]
+        across, up = zip(*sorted((p[diversity], p[score]) for p in points), strict=True)
         if across[0] <= place <= across[-1]:
             pairs.append((own, float(np.interp(place, across, up))))
     return pairs

@@ -15,6 +15,7 @@ def attempt(name, out, flags=""):
     with preloaded_commands() as folder:
         folders = [BIN] if "--nodes" in flags else [folder, BIN]  # torchrun sets the environment
         environment = {"PATH": ":".join(map(str, [*folders, os.environ["PATH"]]))}
+        environment["OMP_NUM_THREADS"] = "1"
         environment |= {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
         return subprocess.run(
             command, env=os.environ | environment, capture_output=True, text=True, timeout=600
