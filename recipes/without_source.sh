@@ -53,20 +53,20 @@ tuned_mle() {
     --force-anneal $((2 * epochs / 3 + 1)) --lr-shrink 0.4 "${@:4}"
 }
 
-# cooling_model NAME MLE FLAGS...
+# cooling_model NAME MLE UPDATES FLAGS...
 cooling_model() {
   local updates
-  updates=$(scaled 2 300 1000)
-  model "$1" "${LSTM[@]}" --criterion sequence_cooling --finetune-from-model "$2" --lr 0.002 \
+  updates=$(scaled 2 "$3" $((3 * $3)))
+  model "$1" "${LSTM[@]}" --criterion sequence_cooling --finetune-from-model "$2" --lr 0.005 \
     --lr-scheduler polynomial_decay --total-num-update "$updates" --max-update "$updates" \
-    --validate-interval 9999 --save-interval 9999 "${@:3}"
+    --validate-interval 9999 --save-interval 9999 --max-valid-steps 8 "${@:4}"
 }
 
-# cooling_rows PREFIX TEMPERATURES MLE_TEMPERATURES FLAGS...: sequence cooling, from PREFIXmle.
+# cooling_rows PREFIX TEMPERATURES MLE_TEMPERATURES UPDATES FLAGS...: from the model PREFIXmle.
 # The reverse-LM score trains a model for each point, so it has rows of its own.
 cooling_rows() {
   cooling_model "$1cooling" "$1mle/checkpoint_best.pt" "${@:4}"
-  row "$1cooling" "$1cooling/checkpoint_last.pt" --temperatures 1 $2
+  row "$1cooling" "$1cooling/checkpoint_last.pt" --temperatures 0.9 $2 1.1
   row "$1reverse_mle" "$1mle/checkpoint_best.pt" --reverse-lm --temperatures $3
   row "$1reverse_cooling" "$1cooling/checkpoint_last.pt" --reverse-lm --temperatures $2
 }

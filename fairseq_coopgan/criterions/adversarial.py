@@ -138,9 +138,6 @@ class AdversarialCriterion(SamplingCriterion):
             loss = loss + self._mle_weight * self.reference_loss(generator, everything, batch)
         return loss
 
-    def reference_loss(self, generator: Any, encoded: Encoded | None, batch: Batch) -> Tensor:
-        return -batch.log_p(generator.logits, generator.features(encoded, batch.previous)).sum()
-
     def discriminate(
         self, discriminator: Discriminator, batch: Batch, negatives: Ints
     ) -> tuple[Tensor, dict[str, Any]]:
@@ -157,6 +154,7 @@ class AdversarialCriterion(SamplingCriterion):
         return loss, {
             "disc_loss": loss.detach() / is_judged.sum(),
             "disc_accuracy": correct / (2 * rows),
+            "disc_confidence": discrimination.confidence(log_odds[:, -1].detach()),
         }
 
     def discriminator_loss(

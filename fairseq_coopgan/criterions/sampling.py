@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from fairseq_coopgan.criterions.base import Batch, CoopganCriterion
 from fairseq_coopgan.decoding.noise import keys_for
 from fairseq_coopgan.decoding.proposals import Proposal, Request
 from fairseq_coopgan.errors import require
 from fairseq_coopgan.metrics.diversity import distinct_share
+from fairseq_coopgan.models.network import Encoded, Network
 
 NEGATIVES, PROPOSALS, VALIDATION, EXTRA_ROWS = range(4)  # independent streams of randomness
 
@@ -25,6 +27,9 @@ class SamplingCriterion(CoopganCriterion):
         inputs = np.zeros_like(ids) if batch.source is None else np.arange(len(ids))
         limits = np.full(inputs.max() + 1, self.task.longest_target())
         return Request(self.task.rules(limits), inputs.repeat(per_source), keys)
+
+    def reference_loss(self, generator: Network, encoded: Encoded | None, batch: Batch) -> Tensor:
+        return -batch.log_p(generator.logits, generator.features(encoded, batch.previous)).sum()
 
     def describe(self, samples: Proposal, batch: Batch) -> dict[str, Any]:
         """The entropy is in nats a token; at a fixed length, EOS is not one."""

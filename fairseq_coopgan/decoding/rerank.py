@@ -12,13 +12,14 @@ from fairseq_coopgan.decoding.rules import Rules
 from fairseq_coopgan.decoding.sampling import Decoded, Policy, choose, sample, whole
 from fairseq_coopgan.decoding.stepper import Floats, Ints, Stepper
 from fairseq_coopgan.objectives import jsd
+from fairseq_coopgan.objectives.consensus import agreement
 
 Verdicts = Callable[[Ints, Ints], Tensor]  # D's log-odds [B] from inputs [B] and texts [B, T]
 
 
 class RerankSettings(NamedTuple):
     candidates: int = 16
-    by: str = "discriminator"  # or ebm, or jsd
+    by: str = "discriminator"  # or ebm, jsd or consensus
     corrects_length: bool = True  # for jsd
 
 
@@ -37,6 +38,8 @@ def rerank(
     drawn = sample(generator, rules, inputs.repeat(count), noise, [policy])
     if settings.by == "jsd":
         scores = _jsd_terms(drawn, rules.pad, settings)
+    elif settings.by == "consensus":
+        scores = agreement(drawn.tokens, count, rules.eos, rules.pad)
     else:
         log_odds = verdicts(inputs.repeat(count), drawn.tokens)
         scores = log_odds.double().cpu().numpy().reshape(-1, count)

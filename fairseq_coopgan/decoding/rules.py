@@ -32,20 +32,23 @@ class Rules:
         logits = at_least_float32(logits)
         if self.temperature != 1:
             logits /= self.temperature
+        # Unseen by autograd, which would copy all logits for each change. Under a softmax, what has
+        # probability 0 or 1 gets no gradient anyway.
+        values = logits.detach()
         for token, penalty in self.penalties:
-            logits[:, token] -= penalty
+            values[:, token] -= penalty
         for token in self.banned:
-            logits[:, token : token + 1] = -math.inf
-        if logits.shape[1] > self.vocabulary_size:
-            logits[:, self.vocabulary_size :] = -math.inf
+            values[:, token : token + 1] = -math.inf
+        if values.shape[1] > self.vocabulary_size:
+            values[:, self.vocabulary_size :] = -math.inf
         if self.is_fixed_length:
-            logits[:, self.eos] = -math.inf
+            values[:, self.eos] = -math.inf
         elif len(too_short := np.flatnonzero(depths < self.min_length)):
-            logits[on_device(too_short, logits), self.eos] = -math.inf
+            values[on_device(too_short, values), self.eos] = -math.inf
         if len(full := np.flatnonzero(depths >= self.max_lengths[inputs])):
-            rows = on_device(full, logits)
-            logits[rows] = -math.inf
-            logits[rows, self.eos] = 0
+            rows = on_device(full, values)
+            values[rows] = -math.inf
+            values[rows, self.eos] = 0
         return logits
 
     def probs(self, logits: Tensor, inputs: Ints, depths: Ints) -> Tensor:

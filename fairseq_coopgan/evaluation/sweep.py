@@ -127,7 +127,8 @@ class Sweep:
             means["ungrammatical"] = _rate(np.array([not is_grammatical(t) for t in texts]))
         if "lm" in self._settings.extras:
             means["lm"] = _rate(*self._language_models.forward(texts))
-        if "reverse_lm" in self._settings.extras:
+        is_plotted = "lm" in self._settings.extras  # else real text is not worth a training run
+        if "reverse_lm" in self._settings.extras and (temperature or is_plotted):
             means["reverse_lm"] = _rate(*self._language_models.reverse(texts))
         scores: dict[str, Any] = {f"bleu{n}": float(quality.bleu(n).mean()) for n in (2, 3, 5)}
         for name, (mean, margin) in means.items():

@@ -18,6 +18,11 @@ def correct_verdicts(log_odds: Tensor, is_real: Tensor) -> Tensor:
     return ((torch.where(is_real, log_odds, -log_odds).sign() + 1) / 2).sum()
 
 
+def confidence(log_odds: Tensor) -> Tensor:
+    """The accuracy that D expects of itself on [B] whole texts. If calibrated, it has that."""
+    return log_odds.abs().sigmoid().mean()
+
+
 def rank_scores(features: Tensor, rivals: Tensor, references: Tensor, gamma: float) -> Tensor:
     """RankGAN's score [B] of each text, in a comparison set with its rival (Lin et al., 2017).
 

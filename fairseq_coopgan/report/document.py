@@ -13,8 +13,9 @@ from fairseq_coopgan.report.tables import INTERPOLATED, QUOTED, Cell, Line, Tabl
 
 LEGEND = (
     "Plain figures are measured; those in italics are quoted from the paper; ≈ marks one "
-    "interpolated between measured points. ± is the standard deviation over seeds. Seconds are the "
-    "row's own training + its decoding and scoring."
+    "interpolated between measured points. ± is the standard deviation over seeds; with several, "
+    "an interval is Student's over them, and a p is their highest. Seconds are the row's "
+    "own training + its decoding and scoring."
 )
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2em auto; max-width: 90em; padding: 0 1em }
@@ -80,20 +81,18 @@ class Report:
 
     def _examples(self) -> Iterator[tuple[str, list[str]]]:
         for table in self.tables:
-            for label, results, _ in table.lines:
+            for label, results, *_ in table.lines:
                 if results:
                     yield f"{table.title}: {label}", results[0].examples
 
     def _draw(self) -> Iterator[tuple[str, bytes]]:
-        """From each row's first seed. A label that starts with … is a point of the row above."""
+        """From each row's first seed."""
         for number, table in enumerate(self.tables, 1):
-            lines = (line for line in table.lines if line.results and line.label[0] != "…")
-            found = [(label, results[0].points) for label, results, _ in lines]
+            lines = (line for line in table.lines if line.results and line.is_plotted)
+            found = [(line.label, line.results[0].points) for line in lines]
             if table.axes and found:
                 real = found[0][1][-1]
-                series = {
-                    label: points[:-1] for label, points in found if "MLE cooled" not in label
-                }
+                series = {label: points[:-1] for label, points in found}
                 image = plots.quality_against_diversity(
                     {**series, real.system: [real]}, table.axes, f"{self.title}: {table.title}"
                 )
@@ -112,7 +111,7 @@ class Report:
 
 def markdown_table(lines: list[Line]) -> str:
     rows = [["", *lines[0].cells], ["---"] * (1 + len(lines[0].cells))]
-    for label, _, cells in lines:
+    for label, _, cells, _ in lines:
         rows.append(
             [label, *(f"*{c.text}*" if c.status == QUOTED else _shown(c) for c in cells.values())]
         )
@@ -132,7 +131,7 @@ def _html_table(table: Table) -> str:
     head = "".join(_tag("th", heading) for heading in ["", *table.headings])
     rows = (
         _tag("th", label) + "".join(_tag("td", _shown(c), c.status) for c in cells.values())
-        for label, _, cells in table.lines
+        for label, _, cells, _ in table.lines
     )
     body = "\n".join(f"<tr>{row}</tr>" for row in rows)
     return _tag("h2", table.title) + f"<table><thead><tr>{head}</tr><tbody>{body}</table>"

@@ -17,10 +17,10 @@ SCORES = {
     "self_bleu4": ("self-BLEU-4", ".3f"),
     "nll_oracle": ("NLL_oracle", ".2f"),
     "entropy": ("entropy", ".2f"),
-    "reverse_lm": ("reverse-LM score", ".2f"),
-    "ungrammatical": ("ungrammatical", ".2%"),
+    "reverse_lm": ("reverse-LM score", ".3f"),
+    "ungrammatical": ("ungrammatical", ".3%"),
     "distinct": ("distinct", ".1%"),
-    "copied": ("copied", ".1%"),
+    "copied": ("copied", ".2%"),
     "bleu": ("BLEU", ".2f"),
     "rouge1": ("ROUGE-1", ".2f"),
     "rougeL": ("ROUGE-L", ".2f"),
@@ -40,6 +40,7 @@ class Line(NamedTuple):
     label: str
     results: list[Result]
     cells: dict[str, Cell]  # by heading
+    is_plotted: bool = True  # false for a point on the curve of another line
 
 
 class Table(NamedTuple):
@@ -72,16 +73,10 @@ def build_table(run: Run, layout: dict[str, Any]) -> Table:
                 cells[SCORES[name][0]] = _score(results, name)
         if axes:
             is_mle = bool(results and curves) and results[0].checkpoint == curves[0].checkpoint
-            others = [] if is_mle else results
-            for name in (axes.quality, *layout.get("compared", ())):
-                heading = f"MLE's {SCORES[name][0]} at this {SCORES[axes.diversity][0]}"
-                found = [theirs for _, theirs in _on_curve(others, curves, axes.diversity, name)]
-                cells[heading] = _mean(found, SCORES[name][1], INTERPOLATED)
-            if "compared" in layout:
-                pairs = _on_curve(others, curves, axes.diversity, axes.quality)
-                cells["difference (95% interval)"] = _difference(pairs, SCORES[axes.quality][1])
+            cells |= _against_curve([] if is_mle else results, curves, axes, layout)
         cells |= {"checkpoint": _checkpoint(results), "seconds": _time(results)}
-        lines.append(Line(row["label"], results, cells))
+        is_plotted = row.get("plotted", "temperature" not in row)
+        lines.append(Line(row["label"], results, cells, is_plotted))
     return Table(layout["title"], axes, lines)
 
 
@@ -100,14 +95,39 @@ def _score(results: list[Result], name: str) -> Cell:
 
 
 def _significance(results: list[Result]) -> dict[str, Cell]:
-    """Of the first seed."""
+    """With one seed the interval is the bootstrap's. With more, each p is the highest."""
     cells = [Cell(), Cell()] if results else [Cell(NOT_RUN, NOT_RUN)] * 2
-    if results:
-        _, gain, low, high, bootstrap, t_test = results[0].gain.values()
-        if low or high:  # else these are the baseline's outputs
-            cells[0] = Cell(f"{gain:+.2f} ({low:+.2f} to {high:+.2f})", MEASURED, gain)
-            cells[1] = Cell(f"{bootstrap:.2f}, {t_test:.2f}", MEASURED, bootstrap)
+    gains = [result.gain for result in results]
+    if gains and (gains[0]["low"] or gains[0]["high"]):  # else these are the baseline's outputs
+        _, gain, low, high, _, _ = gains[0].values()
+        cells[0] = Cell(f"{gain:+.2f} ({low:+.2f} to {high:+.2f})", MEASURED, gain)
+        if len(gains) > 1:
+            cells[0] = _over_seeds([gain["difference"] for gain in gains], ".2f", MEASURED)
+        bootstrap, t_test = (max(gain[p] for gain in gains) for p in ("p_bootstrap", "p_ttest"))
+        cells[1] = Cell(f"{bootstrap:.3f}, {t_test:.3f}", MEASURED, bootstrap)
     return dict(zip(("BLEU gain (95% interval)", "p: bootstrap, t-test"), cells, strict=True))
+
+
+def _against_curve(
+    results: list[Result], curves: list[Result], axes: Axes, layout: dict[str, Any]
+) -> dict[str, Cell]:
+    """The MLE model's quality at equal diversity, or with `compared`, differences from it."""
+    if "compared" not in layout:
+        heading, style = SCORES[axes.quality]
+        found = [theirs for _, theirs in _on_curve(results, curves, axes.diversity, axes.quality)]
+        heading = f"MLE's {heading} at this {SCORES[axes.diversity][0]}"
+        return {heading: _mean(found, style, INTERPOLATED)}
+    cells = {}
+    for name in filter(layout["scores"].__contains__, (axes.quality, *layout["compared"])):
+        heading, style = SCORES[name]
+        pairs = _on_curve(results, curves, axes.diversity, name)
+        differences = [own - theirs for own, theirs in pairs]
+        if len(pairs) < len(results):  # the other seeds alone would be a biased few
+            differences = []
+        cells[f"{heading} less MLE's (95% interval)"] = _over_seeds(
+            differences, style, INTERPOLATED
+        )
+    return cells
 
 
 def _on_curve(
@@ -126,18 +146,18 @@ def _on_curve(
     return pairs
 
 
-def _difference(pairs: list[tuple[float, float]], style: str) -> Cell:
-    """The interval is Student's, over seeds."""
+def _over_seeds(differences: list[float], style: str, status: str) -> Cell:
+    """Their mean, with Student's interval."""
     from scipy.special import stdtrit
 
-    if not (values := [own - theirs for own, theirs in pairs]):
+    if not differences:
         return Cell()
-    mean, count = fmean(values), len(values)
+    mean, count = fmean(differences), len(differences)
     if count == 1:
-        return Cell(f"{mean:+{style}} (one seed)", INTERPOLATED, mean)
-    margin = stdtrit(count - 1, 0.975) * stdev(values) / math.sqrt(count)
+        return Cell(f"{mean:+{style}} (one seed)", status, mean)
+    margin = stdtrit(count - 1, 0.975) * stdev(differences) / math.sqrt(count)
     text = f"{mean:+{style}} ({mean - margin:+{style}} to {mean + margin:+{style}})"
-    return Cell(text, INTERPOLATED, mean)
+    return Cell(text, status, mean)
 
 
 def _checkpoint(results: list[Result]) -> Cell:

@@ -16,7 +16,7 @@ SEARCHES: Any = ChoiceEnum(["sample", "beam", "mcts", "smc", "das", "rerank"])
 PICKS: Any = ChoiceEnum(["visits", "sample"])
 BACKUPS: Any = ChoiceEnum(["max", "mean"])
 POTENTIALS: Any = ChoiceEnum(["probability", "odds"])
-RANKINGS: Any = ChoiceEnum(["discriminator", "ebm", "jsd"])
+RANKINGS: Any = ChoiceEnum(["discriminator", "ebm", "jsd", "consensus"])
 CHOICES = {
     "search": SEARCHES,
     "mcts_pick": PICKS,
@@ -74,7 +74,8 @@ class CoopganConfig(FairseqDataclass):
 
     rerank_candidates: int = option(16, "whole texts drawn for each output")
     rerank_by: RANKINGS = option(
-        "discriminator", "keep D's best, draw by D / (1 - D), or keep the best JSD term"
+        "discriminator",
+        "keep D's best, draw by D / (1 - D), keep the best JSD term, or the most like the others",
     )
 
     seed: int = II("common.seed")

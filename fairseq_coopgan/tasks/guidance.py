@@ -26,7 +26,7 @@ class Guidance:
     ) -> None:
         require(
             guide is None or options.is_guided,
-            "a guide needs search='mcts', 'smc', 'das' or 'rerank', and not rerank_by='jsd'",
+            "a guide needs search='mcts', 'smc' or 'das', or 'rerank' by 'discriminator' or 'ebm'",
         )
         self._guide, self._decode = guide, decode
         self._discriminator: Any = None

@@ -113,7 +113,7 @@ class SearchOptions:
 
 
 def _is_guided(search: str, rerank_by: str) -> bool:
-    return search in GUIDED and (search, rerank_by) != ("rerank", "jsd")
+    return search in GUIDED and (search != "rerank" or rerank_by in ("discriminator", "ebm"))
 
 
 def _changed(values: Any, config_class: Any) -> set[str]:

@@ -31,7 +31,7 @@ from fairseq_coopgan.tasks.warm_start import adopt_architecture, is_resuming
 logger = logging.getLogger(__name__)
 DEFAULT_SAMPLES, MAX_SAMPLES = 1000, 10_000_000
 CHANCE_ACCURACY = 0.52
-REPLAY = "coopgan_replay"
+REPLAY, RECENT = "coopgan_replay", "coopgan_recent"
 
 
 @register_task("coopgan", dataclass=CoopganConfig)
@@ -51,13 +51,15 @@ class CoopganTask(ModelTask):
         self._selection: Selection | None = None
         self.schedule = Schedule()
         self.earlier_negatives: list[tuple[int, list[int]]] = []  # ColdGAN's: (row id, tokens)
+        self.recent_samples = np.zeros(0, np.int64)  # the phrase critic's, end to end
         self._generation: TextDataset | None = None
         self._output: OutputFile | None = None
 
     # The model
 
     def state_dict(self) -> dict[str, str]:
-        return {**self.record.to_task_state(), REPLAY: json.dumps(self.earlier_negatives)}
+        memories = {REPLAY: self.earlier_negatives, RECENT: self.recent_samples.tolist()}
+        return self.record.to_task_state() | {name: json.dumps(x) for name, x in memories.items()}
 
     def load_state_dict(self, task_state: dict[str, Any]) -> None:
         saved = Record.from_task_state(task_state)
@@ -95,6 +97,7 @@ class CoopganTask(ModelTask):
             self.load_state_dict(task_state := checkpoint.get("task_state", {}))
             if is_resuming(root.checkpoint):  # row ids mean nothing in another run's data
                 self.earlier_negatives = json.loads(task_state.get(REPLAY, "[]"))
+                self.recent_samples = np.array(json.loads(task_state.get(RECENT, "[]")), np.int64)
             self._check_origin(checkpoint["cfg"].task)
         self.needs_anchor = training_options.is_cooling(root)
         require(

@@ -5,8 +5,9 @@ default_rows rankgan,reverse_cooling,smc_odds all
 
 corpus coco
 prepare --train ../coco/train.txt --test ../coco/test.txt --tokenizer space
+[ "$SCALE" = smoke ] || COOLING+=" 0.85 0.95"
 jsd_papers_table 8 2000
-cooling_rows "" "1.1 1.15" "0.8 0.95"
+cooling_rows "" "1 1.05" "0.81 0.94" 600
 
 GCN=("${LSTM[@]}" --criterion gcn_cooperative)
 model disc "${GCN[@]}" --gcn-freeze-generator --finetune-from-model mle/checkpoint_best.pt \

@@ -4,7 +4,7 @@ source "$(dirname "$0")/../with_source.sh"
 [ -n "$DATA" ] && [ "$SCALE" = cpu ] || fail "this recipe has only --scale cpu, and needs --data"
 default_rows all all
 [ ! -d "$DATA/multi30k" ] || DATA=$DATA/multi30k
-BIN=bin BASELINE=stock LENGTH=60 REFERENCES=$DATA/test_2016_flickr.en.gz
+BIN=bin BASELINE=(stock stock/checkpoint_best.pt) LENGTH=60 REFERENCES=$DATA/test_2016_flickr.en.gz
 
 # Stock tools only, down to the checkpoint.
 once pieces python -c '

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # News: Table 5 of the JSD paper, and the GCN poster's unconditional curves.
 source "$(dirname "$0")/../without_source.sh"
-default_rows mle,emnlp_gcn_nucleus mle,jsd,jsd_last,emnlp_mle,emnlp_gcn_nucleus,emnlp_cooling
+default_rows mle,emnlp_gcn_nucleus \
+  "$(echo mle jsd{,_last} emnlp_{mle,gcn_nucleus,cooling,reverse_{mle,cooling}} | tr ' ' ,)"
 
 corpus news
 prepare --train ../news/train.txt --valid ../news/valid.txt --test ../news/test.txt --tokenizer space
@@ -24,10 +25,9 @@ for proposal in generator nucleus mcts; do
   model "emnlp_gcn_$proposal" "${TUNE[@]}" --criterion gcn_cooperative --gcn-proposal "$proposal"
 done
 TEMPERATURES=$(scaled "0.5 1" "0.6 0.7 0.8 0.9 1" "0.5 0.6 0.7 0.8 0.9 1 1.1")
-row emnlp_mle emnlp_mle/checkpoint_best.pt --temperatures $TEMPERATURES
+row emnlp_mle emnlp_mle/checkpoint_best.pt --temperatures $TEMPERATURES 0.65 0.75
 for name in emnlp_{gan,coldgan,selfgan,gcn_{generator,nucleus,mcts}}; do
   row "$name" "$name/checkpoint_last.pt" --temperatures $TEMPERATURES
 done
-cooling_rows emnlp_ "1.17 1.2" "0.62 0.7" --batch-size "$(shared 32)" \
-  --cooling-temperature 0.6 --cooling-mle-weight 0.5
+cooling_rows emnlp_ "0.97 1" "0.63 0.74" 300 --batch-size "$(shared 32)"
 finish

@@ -62,11 +62,9 @@ for name in $OTHERS; do row "$name" "$name/checkpoint_last.pt"; done
 
 # Sequence cooling, against an MLE model that is regularised, as the paper's is not.
 tuned_mle tuned 10 0.02 --dropout 0.2 --weight-decay 0.1
-# Here it ends in a few cheap loops, so validation has to stop it.
-cooling_model cooling tuned/checkpoint_best.pt --max-update "$(scaled 2 120 300)" \
-  --save-interval-updates 8 --max-valid-steps 1
+cooling_model cooling tuned/checkpoint_best.pt 300
 row tuned tuned/checkpoint_best.pt --temperatures $COOLING
-row cooling cooling/checkpoint_best.pt --temperatures 1 1.2
+row cooling cooling/checkpoint_last.pt --temperatures 0.5 0.6 0.8 1
 
 SAMPLES=$(scaled 50 2000 100000)
 papers_rows 40 64 0.02 3600 6

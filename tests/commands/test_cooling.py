@@ -16,7 +16,7 @@ def anchor(state):
 
 def test_it_lowers_the_entropy_and_keeps_the_length(trained, tmp_path):
     flags = f"{COOLING} --finetune-from-model plain_mle/checkpoint_best.pt --lr 0.003"
-    flags += " --cooling-temperature 0.5 --cooling-mle-weight 0"
+    flags += " --cooling-temperature 0.5 --cooling-mle-weight 0 --cooling-phrase-weight 0"
     flags += " --batch-size 64 --max-update 60 --log-interval 5"
     first, *_, last = train(trained, "plain", tmp_path, flags).stats("train_inner")
     assert last["sample_entropy"] < first["sample_entropy"] - 0.2 and last["loss"] < first["loss"]
@@ -59,7 +59,7 @@ def test_another_criterion_drops_the_anchor(trained, tmp_path):
 def test_it_starts_at_its_anchor_in_other_architectures(folders, tmp_path, data, flags):
     flags += " --max-update 1 --batch-size 4 --log-interval 1"
     train(folders, data, tmp_path / "mle", flags)
-    flags += f" {COOLING} --valid-rows 2 --cooling-temperature 1"
+    flags += f" {COOLING} --valid-rows 2 --cooling-temperature 1 --cooling-phrase-weight 0"
     flags += f" --finetune-from-model {tmp_path}/mle/checkpoint_last.pt"
     [stats] = train(folders, data, tmp_path / "cooled", flags).stats("train_inner")
     assert 0 <= stats["loss"] < 0.1 * stats["sample_entropy"]  # the KL, which dropout alone causes
@@ -70,6 +70,7 @@ def test_it_starts_at_its_anchor_in_other_architectures(folders, tmp_path, data,
     [
         ("", "--finetune-from-model"),
         ("--finetune-from-model plain_mle/checkpoint_best.pt --cooling-temperature 0", "positive"),
+        ("--finetune-from-model plain_mle/checkpoint_best.pt --cooling-cap 0", "above 0"),
     ],
 )
 def test_mistakes_end_in_one_line(trained, tmp_path, flags, message):

@@ -1,6 +1,7 @@
 """Every other criterion through fairseq-train, and the searches on what it trains."""
 
 import pytest
+import sacrebleu
 import torch
 from support.checkpoints import changed, read, weights
 from support.commands import U, generate, refusal, run, train, training
@@ -111,6 +112,14 @@ def test_the_jsd_feature_needs_no_discriminator(trained):
     plain = loaded.generate(num_samples=40)
     rates = [sum(loaded.score(t)) / len(" ".join(t).split()) for t in (ranked, plain)]
     assert rates[0] > rates[1] + 0.1
+
+
+def test_consensus_needs_no_discriminator_and_keeps_what_others_share(trained):
+    loaded = fairseq_coopgan.load(trained / "plain_mle/checkpoint_best.pt")
+    ranked = loaded.generate(num_samples=40, search="rerank", rerank_by="consensus")
+    plain, others = (loaded.generate(num_samples=40, seed=seed) for seed in (2, 3))
+    scores = [sacrebleu.corpus_chrf(texts, [others]).score for texts in (ranked, plain)]
+    assert scores[0] > scores[1] + 1
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,11 @@ def test_an_undecided_discriminator_is_half_right():
     assert discrimination.correct_verdicts(log_odds, is_real) == 2.5
 
 
+def test_confidence_is_the_mean_probability_of_the_verdict():
+    log_odds = torch.tensor([0.9, 0.3]).logit()
+    assert discrimination.confidence(log_odds).item() == pytest.approx((0.9 + 0.7) / 2)
+
+
 def test_rank_scores_are_a_softmax_of_cosines_averaged_over_references():
     real, fake = torch.tensor([[2.0, 0.0]]), torch.tensor([[0.0, 5.0]])
     references = torch.tensor([[1.0, 0.0], [3.0, 4.0]])  # cosines: 1 and 0; 0.6 and 0.8
