@@ -22,7 +22,7 @@ class BuildWithHook(build_py):
 
 setup(
     name="fairseq_coopgan",
-    version="0.2.0",
+    version="0.3.0",
     description="Empirical JSD training, cooperative networks and MCTS decoding for fairseq",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -1,4 +1,4 @@
-"""Prepare a text, train on it with MLE, JSD and GCN, then sample, search and score."""
+"""Prepare a text, train on it with four criterions, then sample, search and score."""
 
 import itertools
 from argparse import ArgumentParser, Namespace

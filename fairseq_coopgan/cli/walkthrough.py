@@ -38,11 +38,19 @@ class Plan(NamedTuple):
 
 
 GCN = "--criterion gcn_cooperative"
+COOLING = Stage(
+    "cooled",
+    200,
+    15,
+    "--criterion sequence_cooling --lr 0.005 --lr-scheduler polynomial_decay "
+    "--total-num-update 200",
+)
 # A small generator, stopped before it has learnt agreement, leaves D something to find.
 GRAMMAR = Plan(
     32,
     (
         Stage("mle", 250, 15, "--criterion cross_entropy --lr 0.01"),
+        COOLING,
         Stage("jsd", 1000, 20, "--criterion jsd_empirical --lr 0.01"),
         Stage("disc", 1500, 45, f"{GCN} --gcn-freeze-generator --disc-lr 0.01"),
         Stage("gcn", 800, 35, f"{GCN} --lr 0.001 --disc-lr 0.01 --gcn-samples-per-source 4"),
@@ -53,15 +61,18 @@ OWN_TEXT = Plan(
     64,
     (
         Stage("mle", 2000, 30, "--criterion cross_entropy --lr 0.01"),
+        COOLING,
         Stage("jsd", 1000, 15, "--criterion jsd_empirical --lr 0.005"),
         Stage("disc", 600, 15, f"{GCN} --gcn-freeze-generator"),
         Stage("gcn", 300, 15, f"{GCN} --lr 0.0005 --disc-warmup 0"),
     ),
     c_puct=3.0,
 )
-STARTS_FROM = {"jsd": "mle", "disc": "mle", "gcn": "disc"}
+STARTS_FROM = {"cooled": "mle", "jsd": "mle", "disc": "mle", "gcn": "disc"}
 ROWS: dict[str, tuple[str, dict[str, Any]]] = {
     "MLE, sampled": ("mle/checkpoint_best.pt", {}),
+    "MLE, at temperature 0.8": ("mle/checkpoint_best.pt", {"temperature": 0.8}),
+    "sequence cooling, sampled": ("cooled/checkpoint_last.pt", {}),
     "MLE, MCTS with a constant D": (
         "disc/checkpoint_best.pt",
         {"search": "mcts", "disc_constant": True},
@@ -145,7 +156,7 @@ def _report(out: Path, plan: Plan, is_grammar: bool) -> None:
     rows = [["", *["grammatical"] * is_grammar, "BLEU-4", "self-BLEU-4", "distinct", "copied"]]
     for name, (checkpoint, options) in ROWS.items():
         print(f"\n{name}:", flush=True)
-        options = {**options, "mcts_c_puct": plan.c_puct} if options else {}
+        options = {**options, "mcts_c_puct": plan.c_puct} if "search" in options else options
         generator = fairseq_coopgan.load(out / checkpoint, device="cpu")
         samples = generator.generate(num_samples=SAMPLES, max_len_b=max(map(len, train)), **options)
         print(*(f"  {sample}" for sample in samples[:SHOWN]), sep="\n")

@@ -23,7 +23,9 @@ class PhraseCritic:
         ids = np.random.default_rng(0).permutation(dataset.ids)
         ids = ids[dataset.sizes[ids].cumsum() <= MOST_REAL_TOKENS]
         real = np.concatenate([dataset.targets[i].numpy() for i in ids])
-        self._horizon = min(RECENT_TEXTS * len(real) // len(ids), MOST_RECENT_TOKENS)
+        # Counts foretell only a shorter text. Past that, wear would drive out real phrases.
+        usual = RECENT_TEXTS * len(real) // len(ids)
+        self._horizon = min(usual, len(real) // 2, MOST_RECENT_TOKENS)
         self._credit = phrases.credit(real, self._eos, self._horizon)
         if not len(task.recent_samples):
             task.recent_samples = real[: self._horizon]

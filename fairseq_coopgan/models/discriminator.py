@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from fairseq_coopgan.decoding.sharing import last_scores
 from fairseq_coopgan.decoding.stepper import Ints, Prompts, Step, Stepper, at_least_float32
 from fairseq_coopgan.models.cache import NodeCache, Projected
+from fairseq_coopgan.models.companion import Companion
 from fairseq_coopgan.models.network import Encoded, Network
 
 PARAM_GROUP = "discriminator"
@@ -22,7 +23,7 @@ def is_discriminators(parameter: Tensor) -> bool:
     return getattr(parameter, "param_group", None) == PARAM_GROUP
 
 
-class Discriminator(nn.Module, ABC):
+class Discriminator(Companion, ABC):
     """It judges P prefixes of a text: all T of them, or only the whole.
 
     The head starts at zero, so an untrained D is 1/2 everywhere.
@@ -37,7 +38,6 @@ class Discriminator(nn.Module, ABC):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
         self.register_buffer("updates", torch.zeros((), dtype=torch.long))
-        self.is_new = True  # no checkpoint has supplied its weights
         for parameter in self.parameters():
             parameter.param_group = PARAM_GROUP  # type: ignore[attr-defined]
 
@@ -69,12 +69,6 @@ class Discriminator(nn.Module, ABC):
 
     def terms(self, features: Tensor) -> Tensor:
         return at_least_float32(self.head(features))[..., 0]
-
-    def upgrade_state_dict_named(self, state_dict: dict[str, Any], name: str) -> None:
-        """Called by fairseq before a load: a checkpoint without D leaves this one as it is."""
-        self.is_new = f"{name}.updates" not in state_dict
-        if self.is_new:
-            state_dict.update(self.state_dict(prefix=f"{name}."))
 
 
 class CausalDiscriminator(Discriminator):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Ints, Floats = NDArray[np.int64], NDArray[np.float64]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
 LONGEST = 4  # phrases have from 2 to this many tokens
 WEAR, LONE_WEAR = 0.97, 1.45  # beside a credit of at most 1
 # A phrase's key is a hash of all but its last token, and in the low bits that token.

@@ -7,7 +7,7 @@ corpus coco
 prepare --train ../coco/train.txt --test ../coco/test.txt --tokenizer space
 [ "$SCALE" = smoke ] || COOLING+=" 0.85 0.95"
 jsd_papers_table 8 2000
-cooling_rows "" "1 1.05" "0.81 0.94" 600
+cooling_rows "" "1 1.05" "0.82 0.87 0.93" 600
 
 GCN=("${LSTM[@]}" --criterion gcn_cooperative)
 model disc "${GCN[@]}" --gcn-freeze-generator --finetune-from-model mle/checkpoint_best.pt \

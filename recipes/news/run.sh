@@ -29,5 +29,5 @@ row emnlp_mle emnlp_mle/checkpoint_best.pt --temperatures $TEMPERATURES 0.65 0.7
 for name in emnlp_{gan,coldgan,selfgan,gcn_{generator,nucleus,mcts}}; do
   row "$name" "$name/checkpoint_last.pt" --temperatures $TEMPERATURES
 done
-cooling_rows emnlp_ "0.97 1" "0.63 0.74" 300 --batch-size "$(shared 32)"
+cooling_rows emnlp_ "0.97 1" "0.66 0.74" 300 --batch-size "$(shared 32)"
 finish

@@ -13,12 +13,12 @@ COMMON=("${LSTM[@]}")
 papers_rows() {
   local oracle=../oracle$1/oracle.npz mle=mle$1/checkpoint_last.pt updates n
   corpus "oracle$1"
-  BIN=../bin$1 updates=$(scaled 4 "$4" "$4")
+  BIN=../bin$1 updates=$(scaled 4 "$4" $((2 * $4)))
   prepare --train "../oracle$1/train.txt" --valid "../oracle$1/valid.txt" \
     --test "../oracle$1/test.txt" --tokenizer space --fixed-length "$1"
   LSTM=("${COMMON[@]}" --decoder-embed-dim "$2" --decoder-hidden-size "$2" --valid-oracle "$oracle")
   SCORING=(--split test --seed "$SEED" --oracle "$oracle")
-  local jsd=("${LSTM[@]}" --criterion jsd_empirical --batch-size "$(shared 256)"
+  local jsd=("${LSTM[@]}" --criterion jsd_empirical --batch-size "$(shared "$(scaled 256 256 512)")"
     --lr-scheduler polynomial_decay --validate-interval 9999 --save-interval 9999
     --save-interval-updates "$(scaled 2 300 150)")
 
@@ -31,7 +31,7 @@ papers_rows() {
   row_and_control "jsd$1_last" "jsd$1/checkpoint_last.pt" "$mle"
 
   # Figures 3 and 4, and the start from MLE: shorter runs, except at full size.
-  updates=$(scaled 4 1200 "$4")
+  updates=$(scaled 4 1200 $((2 * $4)))
   jsd+=(--lr 0.02 --total-num-update "$updates" --max-update "$updates")
   model "jsd$1_pretrained" "${jsd[@]}" --finetune-from-model "$mle"
   row "jsd$1_pretrained" "jsd$1_pretrained/checkpoint_last.pt"

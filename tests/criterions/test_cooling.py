@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -52,7 +53,7 @@ def loss_of(space, rows, first_id=0):
 
 def phrase_costs(space, weight):
     """A text here has one phrase at most, of one of the three lengths. `a b` occurs thrice."""
-    credit = 1 - math.exp(-2 * (5000 * 20 // 8) / 20)
+    credit = 1 - math.exp(-2 / 2)  # the horizon is half of the training text
     costs = {(4, 5, EOS): phrases.WEAR - credit, (5, 4, EOS): phrases.LONE_WEAR}
     assert space.built.task.target_dictionary.string([4, 5]) == "a b"
     return weight / 3 * torch.tensor([costs.get(text, 0) for text in TEXTS])
@@ -68,6 +69,7 @@ def test_the_gradient_is_that_of_the_objective(
     flags = f"--cooling-temperature {temperature} --cooling-copy-cost {copy_cost} {PLAIN}"
     flags += f" --cooling-mle-weight {mle} --cooling-phrase-weight {phrase_weight}"
     space, log_p = cooled(tiny, start, flags)
+    space.built.task.recent_samples = np.array([4, 5, EOS, 4, 5, EOS, 5, 4, EOS])
     loss, real = loss_of(space, 16_000)
     found, log_q = space.gradient_of(loss), space.log_p()
     q, costs = log_q.exp(), temperature * log_q - log_p + phrase_costs(space, phrase_weight)
@@ -129,11 +131,12 @@ def test_later_costs_are_discounted_and_the_final_one_is_not():
 
 def test_the_critic_remembers_the_latest_samples(tiny, start):
     space, _ = cooled(tiny, start, "")
-    loss_of(space, 8)
-    first = space.built.task.recent_samples
-    assert (first == EOS).sum() == 8 + 8  # the training text, and the samples
-    loss_of(space, 16_000)
-    assert len(space.built.task.recent_samples) == 5000 * 20 // 8
+    task = space.built.task
+    task.recent_samples = np.full(10, 9)  # half of the training text's tokens
+    loss_of(space, 2)
+    kept = task.recent_samples.tolist()
+    drawn = kept[kept.count(9) :]
+    assert len(kept) == 10 and kept[0] == 9 and drawn.count(EOS) == 2 and 9 not in drawn
 
 
 def test_a_token_is_dearer_when_samples_are_too_long():
