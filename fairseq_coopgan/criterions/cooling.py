@@ -22,7 +22,7 @@ from fairseq_coopgan.errors import require
 from fairseq_coopgan.models.access import evaluating, generator_of
 from fairseq_coopgan.models.network import Encoded, Network
 from fairseq_coopgan.models.scoring import Chunk, in_chunks, in_rows, previous_tokens
-from fairseq_coopgan.objectives import cooling
+from fairseq_coopgan.objectives import cooling, phrases
 from fairseq_coopgan.tasks.config import option
 
 
@@ -120,11 +120,16 @@ class CoolingCriterion(SamplingCriterion):
         """[B, T], measured against the samples of all workers, which the critic then remembers."""
         widened = (0, request.rules.width - tokens.shape[1])  # the same on all workers
         columns = [F.pad(costs, widened).double(), F.pad(tokens, widened, value=self.padding_idx)]
-        group = workers.Group.gather([*columns, charges, batch.is_token.sum(1)], batch.is_dummy)
-        all_costs, all_tokens, all_charges, real_lengths = group.columns
+        columns += [charges, batch.is_token.sum(1), self._repeats(batch.target)]
+        group = workers.Group.gather(columns, batch.is_dummy)
+        all_costs, all_tokens, all_charges, real_lengths, real_repeats = group.columns
+        all_charges = all_charges + cooling.looping(self._repeats(all_tokens), real_repeats)
         is_token = all_tokens != self.padding_idx
         if self._critic:
             self._critic.remember(all_tokens[is_token])
         all_costs = all_costs + cooling.token_price(all_costs, is_token.sum(1), real_lengths)
         later = cooling.consequences(all_costs, all_charges, is_token, self._cfg.cooling_discount)
         return group.own_part(later)[:, : tokens.shape[1]].to(costs)
+
+    def _repeats(self, tokens: Tensor) -> Tensor:
+        return torch.from_numpy(phrases.repeats(tokens.cpu().numpy(), self.eos, self.padding_idx))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 LENGTH_PULL, CAP_PULL, FLOOR_PULL = 2.0, 4.0, 2.0
+LOOP_COST = 3.0
 
 
 class Extra(NamedTuple):
@@ -57,6 +58,15 @@ def steps(
 def crowding(log_q: Tensor, log_p: Tensor, cap: float) -> Tensor:
     """[B] what whole texts pay for being likelier than `cap`, and than the anchor finds them."""
     return CAP_PULL * (log_q - log_p.clamp_min(math.log(cap))).clamp_min(0)
+
+
+def looping(repeats: Tensor, real_repeats: Tensor) -> Tensor:
+    """[B] what texts pay for repeating their own phrases more than real ones do.
+
+    A line of dashes, or a stock phrase said twice, is the cheapest way to fill a text.
+    """
+    allowed = 2 * real_repeats.double().quantile(0.9, interpolation="lower")
+    return LOOP_COST * (repeats - allowed).clamp_min(0)
 
 
 def token_price(costs: Tensor, lengths: Tensor, real_lengths: Tensor) -> Tensor:

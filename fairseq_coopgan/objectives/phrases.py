@@ -51,6 +51,14 @@ def keys_of(text: Ints, eos: int) -> tuple[Ints, NDArray[np.bool_]]:
     return contexts | text, (contexts != NO_CONTEXT) & (text != eos)
 
 
+def repeats(tokens: Ints, eos: int, pad: int) -> Ints:
+    """[B] how many of the longest phrases of each row of `tokens` [B, T] it has held before."""
+    keys, is_phrase = (column[-1] for column in keys_of(tokens[tokens != pad], eos))
+    rows = np.nonzero(tokens != pad)[0][is_phrase]
+    firsts = np.unique(keys[is_phrase] * MIXER + rows, return_index=True)[1]
+    return np.bincount(np.delete(rows, firsts), minlength=len(tokens))
+
+
 def credit(real: Ints, eos: int, horizon: int) -> Table:
     """Minus the chance that `horizon` new real tokens hold the phrase.
 

@@ -14,7 +14,7 @@ model gcn "${LSTM[@]}" --criterion gcn_cooperative --finetune-from-model mle/che
 # Here faults are rare tokens, and real choices are nearly even: cut the first, and flatten the rest.
 cooling_model cooling mle/checkpoint_best.pt 1200 --cooling-floor 0.014 --cooling-temperature 1.12 \
   --cooling-discount 1 --cooling-mle-weight 0 --cooling-phrase-weight 0
-row mle mle/checkpoint_best.pt --temperatures 0.5 0.7 0.85 1 1.05 1.1
+row mle mle/checkpoint_best.pt --temperatures 0.5 0.7 0.85 1 1.05 1.1 1.15 1.25
 row gcn gcn/checkpoint_last.pt
 row cooling cooling/checkpoint_last.pt --temperatures 0.8 1
 finish

@@ -17,12 +17,20 @@ def anchor(state):
 def test_it_lowers_the_entropy_and_keeps_the_length(trained, tmp_path):
     flags = f"{COOLING} --finetune-from-model plain_mle/checkpoint_best.pt --lr 0.003"
     flags += " --cooling-temperature 0.5 --cooling-mle-weight 0 --cooling-phrase-weight 0"
-    flags += " --batch-size 64 --max-update 60 --log-interval 5"
+    flags += " --cooling-discount 1 --batch-size 64 --max-update 60 --log-interval 5"
     first, *_, last = train(trained, "plain", tmp_path, flags).stats("train_inner")
     assert last["sample_entropy"] < first["sample_entropy"] - 0.2 and last["loss"] < first["loss"]
     assert last["sample_length"] == pytest.approx(first["sample_length"], abs=1.5)
     run(f"coopgan export {tmp_path}/checkpoint_last.pt --out {tmp_path}/out", trained)
     assert not anchor(torch.load(tmp_path / "out/model.pt")["model"])
+
+
+def test_the_defaults_keep_the_length_and_the_samples_distinct(trained, tmp_path):
+    flags = f"{COOLING} --finetune-from-model plain_mle/checkpoint_best.pt --lr 0.003"
+    flags += " --batch-size 64 --max-update 60 --log-interval 5"
+    first, *_, last = train(trained, "plain", tmp_path, flags).stats("train_inner")
+    assert last["sample_length"] == pytest.approx(first["sample_length"], abs=1.5)
+    assert last["sample_distinct"] > 0.99 and last["sample_copied"] < 0.01
 
 
 @pytest.mark.parametrize("data", ["plain", "pairs"])

@@ -117,6 +117,12 @@ def test_only_a_text_raised_above_the_cap_and_the_anchor_is_charged():
     assert cooling.crowding(q, p, cap=0.1).tolist() == pytest.approx(expected)
 
 
+def test_a_loop_is_charged_unless_real_text_repeats_as_much():
+    repeats = torch.tensor([0, 4, 24])
+    assert cooling.looping(repeats, torch.tensor([0] * 19 + [99])).tolist() == [0, 12, 72]
+    assert not cooling.looping(repeats, torch.tensor([12] * 20)).any()
+
+
 def test_a_token_below_the_floor_costs_thrice_as_steeply():
     logits, token = torch.tensor([[0.9, 0.09, 0.01]]).log(), torch.tensor([0])
     costs = cooling.steps(logits, logits, token, temperature=1, floor=0.05).costs

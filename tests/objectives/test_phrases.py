@@ -67,3 +67,9 @@ def test_agreement_counts_clipped_matches_within_an_input(seed):
         for i, row in enumerate(group)
     ]
     assert agreement(tokens, 5, EOS, PAD).flatten() == pytest.approx(expected)
+
+
+def test_repeats_are_counted_within_each_row():
+    rows = [(3,) * 8, (3, 4) * 3, (), (3, 4, 3, 4), (5, 3, 3, 3, 3)]
+    tokens = np.array([[*row, EOS] + [PAD] * (8 - len(row)) for row in rows])
+    assert phrases.repeats(tokens, EOS, PAD).tolist() == [4, 1, 0, 0, 0]
