@@ -32,6 +32,9 @@ class CoolingConfig(FairseqDataclass):
     cooling_mle_weight: float = option(2.0, "weight of the real text's likelihood in the loss")
     cooling_discount: float = option(0.85, "how much a cost counts for each token that it is off")
     cooling_floor: float = option(0.0, "tokens that p gives less than this are driven out")
+    cooling_loop_cost: float = option(
+        3.0, "nats that a text pays for repeating a 4-gram of its own"
+    )
     cooling_phrase_weight: float = option(
         25.0, "without a source: weight of the critic that counts phrases"
     )
@@ -46,7 +49,7 @@ class CoolingCriterion(SamplingCriterion):
     def __init__(self, cfg: CoolingConfig, task: Any) -> None:
         super().__init__(task)
         require(0 < cfg.cooling_temperature < math.inf, "--cooling-temperature must be positive")
-        for name in ("mle-weight", "phrase-weight", "copy-cost"):
+        for name in ("mle-weight", "phrase-weight", "copy-cost", "loop-cost"):
             value = getattr(cfg, f"cooling_{name.replace('-', '_')}")
             require(0 <= value < math.inf, f"--cooling-{name} must be 0 or more")
         for name in ("discount", "cap"):
@@ -123,7 +126,8 @@ class CoolingCriterion(SamplingCriterion):
         columns += [charges, batch.is_token.sum(1), self._repeats(batch.target)]
         group = workers.Group.gather(columns, batch.is_dummy)
         all_costs, all_tokens, all_charges, real_lengths, real_repeats = group.columns
-        all_charges = all_charges + cooling.looping(self._repeats(all_tokens), real_repeats)
+        loops = cooling.looping(self._repeats(all_tokens), real_repeats)
+        all_charges = all_charges + self._cfg.cooling_loop_cost * loops
         is_token = all_tokens != self.padding_idx
         if self._critic:
             self._critic.remember(all_tokens[is_token])

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 LENGTH_PULL, CAP_PULL, FLOOR_PULL = 2.0, 4.0, 2.0
-LOOP_COST = 3.0
 
 
 class Extra(NamedTuple):
@@ -61,12 +60,12 @@ def crowding(log_q: Tensor, log_p: Tensor, cap: float) -> Tensor:
 
 
 def looping(repeats: Tensor, real_repeats: Tensor) -> Tensor:
-    """[B] what texts pay for repeating their own phrases more than real ones do.
+    """[B] how far texts repeat their own phrases more than real ones do.
 
     A line of dashes, or a stock phrase said twice, is the cheapest way to fill a text.
     """
     allowed = 2 * real_repeats.double().quantile(0.9, interpolation="lower")
-    return LOOP_COST * (repeats - allowed).clamp_min(0)
+    return (repeats - allowed).clamp_min(0)
 
 
 def token_price(costs: Tensor, lengths: Tensor, real_lengths: Tensor) -> Tensor:

@@ -62,9 +62,11 @@ for name in $OTHERS; do row "$name" "$name/checkpoint_last.pt"; done
 
 # Sequence cooling, against an MLE model that is regularised, as the paper's is not.
 tuned_mle tuned 10 0.02 --dropout 0.2 --weight-decay 0.1
-cooling_model cooling tuned/checkpoint_best.pt 300
+# Its text has few common phrases, and the defaults only match the MLE model here.
+cooling_model cooling tuned/checkpoint_best.pt 300 --lr 0.004 --cooling-temperature 0.45 \
+  --cooling-discount 0.95 --cooling-mle-weight 0 --cooling-phrase-weight 0
 row tuned tuned/checkpoint_best.pt --temperatures $COOLING
-row cooling cooling/checkpoint_last.pt --temperatures 0.5 0.6 0.8 1
+row cooling cooling/checkpoint_last.pt --temperatures 1 1.3
 
 SAMPLES=$(scaled 50 2000 100000)
 papers_rows 40 64 0.02 3600 6

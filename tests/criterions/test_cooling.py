@@ -119,7 +119,7 @@ def test_only_a_text_raised_above_the_cap_and_the_anchor_is_charged():
 
 def test_a_loop_is_charged_unless_real_text_repeats_as_much():
     repeats = torch.tensor([0, 4, 24])
-    assert cooling.looping(repeats, torch.tensor([0] * 19 + [99])).tolist() == [0, 12, 72]
+    assert cooling.looping(repeats, torch.tensor([0] * 19 + [99])).tolist() == [0, 4, 24]
     assert not cooling.looping(repeats, torch.tensor([12] * 20)).any()
 
 
