@@ -1,4 +1,4 @@
-"""What `coopgan demo` does: the commands that users type, at a size that takes two minutes."""
+"""What `coopgan demo` does: the commands that users type, at a size that takes a few minutes."""
 
 import json
 import random
@@ -27,8 +27,8 @@ MAX_LINES, SAMPLES, SHOWN = 30_000, 500, 3
 class Stage(NamedTuple):
     name: str
     updates: int
-    seconds: int  # it stops here if the text or the machine is slow
     flags: str
+    seconds: int = 0  # it stops here if the text or the machine is slow; 0 for no limit
 
 
 class Plan(NamedTuple):
@@ -38,33 +38,27 @@ class Plan(NamedTuple):
 
 
 GCN = "--criterion gcn_cooperative"
-COOLING = Stage(
-    "cooled",
-    200,
-    15,
-    "--criterion sequence_cooling --lr 0.005 --lr-scheduler polynomial_decay "
-    "--total-num-update 200",
-)
+COOLING = "--criterion sequence_cooling --lr-scheduler polynomial_decay --total-num-update 200"
 # A small generator, stopped before it has learnt agreement, leaves D something to find.
 GRAMMAR = Plan(
     32,
     (
-        Stage("mle", 250, 15, "--criterion cross_entropy --lr 0.01"),
-        COOLING,
-        Stage("jsd", 1000, 20, "--criterion jsd_empirical --lr 0.01"),
-        Stage("disc", 1500, 45, f"{GCN} --gcn-freeze-generator --disc-lr 0.01"),
-        Stage("gcn", 800, 35, f"{GCN} --lr 0.001 --disc-lr 0.01 --gcn-samples-per-source 4"),
+        Stage("mle", 250, "--criterion cross_entropy --lr 0.01"),
+        Stage("cooled", 200, f"{COOLING} --lr 0.005"),
+        Stage("jsd", 1000, "--criterion jsd_empirical --lr 0.01"),
+        Stage("disc", 1500, f"{GCN} --gcn-freeze-generator --disc-lr 0.01"),
+        Stage("gcn", 800, f"{GCN} --lr 0.001 --disc-lr 0.01 --gcn-samples-per-source 4"),
     ),
     c_puct=1.0,
 )
 OWN_TEXT = Plan(
     64,
     (
-        Stage("mle", 2000, 30, "--criterion cross_entropy --lr 0.01"),
-        COOLING,
-        Stage("jsd", 1000, 15, "--criterion jsd_empirical --lr 0.005"),
-        Stage("disc", 600, 15, f"{GCN} --gcn-freeze-generator"),
-        Stage("gcn", 300, 15, f"{GCN} --lr 0.0005 --disc-warmup 0"),
+        Stage("mle", 2000, "--criterion cross_entropy --lr 0.01", seconds=30),
+        Stage("cooled", 200, f"{COOLING} --lr 0.005", seconds=30),
+        Stage("jsd", 1000, "--criterion jsd_empirical --lr 0.005", seconds=15),
+        Stage("disc", 600, f"{GCN} --gcn-freeze-generator", seconds=15),
+        Stage("gcn", 300, f"{GCN} --lr 0.0005 --disc-warmup 0", seconds=15),
     ),
     c_puct=3.0,
 )
