@@ -38,13 +38,18 @@ class Plan(NamedTuple):
 
 
 GCN = "--criterion gcn_cooperative"
-COOLING = "--criterion sequence_cooling --lr-scheduler polynomial_decay --total-num-update 200"
+COOLED = Stage(
+    "cooled",
+    200,
+    "--criterion sequence_cooling --lr-scheduler polynomial_decay --total-num-update 200 "
+    "--lr 0.005",
+)
 # A small generator, stopped before it has learnt agreement, leaves D something to find.
 GRAMMAR = Plan(
     32,
     (
         Stage("mle", 250, "--criterion cross_entropy --lr 0.01"),
-        Stage("cooled", 200, f"{COOLING} --lr 0.005"),
+        COOLED,
         Stage("jsd", 1000, "--criterion jsd_empirical --lr 0.01"),
         Stage("disc", 1500, f"{GCN} --gcn-freeze-generator --disc-lr 0.01"),
         Stage("gcn", 800, f"{GCN} --lr 0.001 --disc-lr 0.01 --gcn-samples-per-source 4"),
@@ -55,7 +60,7 @@ OWN_TEXT = Plan(
     64,
     (
         Stage("mle", 2000, "--criterion cross_entropy --lr 0.01", seconds=30),
-        Stage("cooled", 200, f"{COOLING} --lr 0.005", seconds=30),
+        COOLED._replace(seconds=30),
         Stage("jsd", 1000, "--criterion jsd_empirical --lr 0.005", seconds=15),
         Stage("disc", 600, f"{GCN} --gcn-freeze-generator", seconds=15),
         Stage("gcn", 300, f"{GCN} --lr 0.0005 --disc-warmup 0", seconds=15),

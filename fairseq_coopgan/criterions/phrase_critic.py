@@ -35,7 +35,8 @@ class PhraseCritic:
         contexts, start = phrases.contexts_of(text.cpu().numpy(), self._eos), 0
         tables = self._credit, phrases.wear(self._task.recent_samples, self._eos)
         for chunk in chunks:
-            span, start = slice(start, start + len(chunk.tokens)), start + len(chunk.tokens)
+            span = slice(start, start + len(chunk.tokens))
+            start = span.stop
             found = zip(*(table.after(contexts[:, span]) for table in tables), strict=True)
             places, tokens, costs = (torch.from_numpy(np.concatenate(x)) for x in found)
             yield Extra._make(x.to(text.device) for x in (places, tokens, self._weight * costs))

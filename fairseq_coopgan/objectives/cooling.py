@@ -24,9 +24,7 @@ class Extra(NamedTuple):
 class Steps(NamedTuple):
     """Each is [N], for a sampled token."""
 
-    costs: (
-        Tensor  # sum over the tokens a that could have come of q(a) (T log q(a) - log p(a) + ...)
-    )
+    costs: Tensor  # over the tokens a that could have come: sum q(a) (T log q(a) - log p(a) + ...)
     log_q: Tensor
     log_p: Tensor
 

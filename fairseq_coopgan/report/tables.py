@@ -99,10 +99,11 @@ def _significance(results: list[Result]) -> dict[str, Cell]:
     cells = [Cell(), Cell()] if results else [Cell(NOT_RUN, NOT_RUN)] * 2
     gains = [result.gain for result in results]
     if gains and (gains[0]["low"] or gains[0]["high"]):  # else these are the baseline's outputs
-        _, gain, low, high, _, _ = gains[0].values()
-        cells[0] = Cell(f"{gain:+.2f} ({low:+.2f} to {high:+.2f})", MEASURED, gain)
         if len(gains) > 1:
             cells[0] = _over_seeds([gain["difference"] for gain in gains], ".2f", MEASURED)
+        else:
+            [only] = gains
+            cells[0] = _interval(only["difference"], only["low"], only["high"], ".2f", MEASURED)
         bootstrap, t_test = (max(gain[p] for gain in gains) for p in ("p_bootstrap", "p_ttest"))
         cells[1] = Cell(f"{bootstrap:.3f}, {t_test:.3f}", MEASURED, bootstrap)
     return dict(zip(("BLEU gain (95% interval)", "p: bootstrap, t-test"), cells, strict=True))
@@ -118,7 +119,9 @@ def _against_curve(
         heading = f"MLE's {heading} at this {SCORES[axes.diversity][0]}"
         return {heading: _mean(found, style, INTERPOLATED)}
     cells = {}
-    for name in filter(layout["scores"].__contains__, (axes.quality, *layout["compared"])):
+    for name in (axes.quality, *layout["compared"]):
+        if name not in layout["scores"]:
+            continue
         heading, style = SCORES[name]
         pairs = _on_curve(results, curves, axes.diversity, name)
         differences = [own - theirs for own, theirs in pairs]
@@ -156,8 +159,11 @@ def _over_seeds(differences: list[float], style: str, status: str) -> Cell:
     if count == 1:
         return Cell(f"{mean:+{style}} (one seed)", status, mean)
     margin = stdtrit(count - 1, 0.975) * stdev(differences) / math.sqrt(count)
-    text = f"{mean:+{style}} ({mean - margin:+{style}} to {mean + margin:+{style}})"
-    return Cell(text, status, mean)
+    return _interval(mean, mean - margin, mean + margin, style, status)
+
+
+def _interval(value: float, low: float, high: float, style: str, status: str) -> Cell:
+    return Cell(f"{value:+{style}} ({low:+{style}} to {high:+{style}})", status, value)
 
 
 def _checkpoint(results: list[Result]) -> Cell:
